@@ -1,39 +1,47 @@
 // Compares spans with the record of what ran. It shares no code with the service.
 import { isDeepStrictEqual } from 'node:util';
+import { hasFinalPhase, jobNameOf } from './record.ts';
 
 const endingOf = ({ status }) =>
   status.conditions?.find(({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True');
 const ownerOf = (pod) => pod.metadata.ownerReferences[0];
+const statusesOf = (pod) => pod.status.containerStatuses ?? [];
+/** For a container that it never started, or has lost, the kubelet invents an exit with no times. */
 const exitsOf = (pod) =>
-  (pod.status.containerStatuses ?? []).flatMap(({ name, state }) =>
-    state.terminated ? { name, ...state.terminated } : [],
-  );
+  statusesOf(pod).flatMap(({ name, state }) => (state.terminated?.finishedAt ? { name, ...state.terminated } : []));
 const statusFor = (isGood) => (isGood ? 'OK' : 'ERROR');
+const isCutShort = (record, pod) => record.cutShortAt.has(pod.metadata.uid);
 
-/** After a lost answer the Job controller may make a pod too many, and delete it. How that ended is not planned. */
-const isSurplus = (pod) =>
-  !['Succeeded', 'Failed'].includes(pod.status.phase) ||
-  (exitsOf(pod).some(({ exitCode }) => exitCode === 137) && Boolean(pod.metadata.deletionTimestamp));
+function podOutcome(record, pod) {
+  const exits = exitsOf(pod);
+  const finishes = exits.map(({ finishedAt }) => Date.parse(finishedAt));
+  const end = Math.max(record.cutShortAt.get(pod.metadata.uid) ?? 0, ...finishes);
+  // The cluster has no time for the end of a pod that just goes, or of a container that is lost.
+  const hasLostOne = statusesOf(pod).some(({ state, containerID }) => containerID && !state.terminated?.finishedAt);
+  const hasSucceeded = exits.filter(({ exitCode }) => exitCode === 0).length === pod.spec.containers.length;
+  return {
+    status: statusFor(hasFinalPhase(pod) ? pod.status.phase === 'Succeeded' : hasSucceeded),
+    ...(hasFinalPhase(pod) && !hasLostOne && { end }),
+  };
+}
 
 /** The facts of each span that must arrive, by subject. */
-function expectedSpans({ jobs, pods }) {
+function expectedSpans(record) {
   const expected = new Map();
-  for (const job of jobs.values()) {
+  for (const job of record.jobs.values()) {
     const { uid, name, creationTimestamp } = job.metadata;
     const ending = endingOf(job);
     const times = { start: Date.parse(creationTimestamp), end: Date.parse(ending?.lastTransitionTime) };
     expected.set(uid, { name, parent: undefined, ...times, status: statusFor(ending?.type === 'Complete') });
   }
-  for (const pod of pods.values()) {
+  for (const pod of record.pods.values()) {
     const { uid, creationTimestamp } = pod.metadata;
-    const own = { name: 'pod', parent: ownerOf(pod).uid };
-    const exits = isSurplus(pod) ? [] : exitsOf(pod);
-    const end = Math.max(...exits.map(({ finishedAt }) => Date.parse(finishedAt)));
-    const outcome = { start: Date.parse(creationTimestamp), end, status: statusFor(pod.status.phase === 'Succeeded') };
-    expected.set(uid, isSurplus(pod) ? own : { ...own, ...outcome });
-    expected.set(`${uid}/schedule wait`, { name: 'schedule', parent: uid, start: outcome.start });
-    for (const { name, startedAt, finishedAt, exitCode } of exits) {
-      const start = Date.parse(startedAt);
+    const created = Date.parse(creationTimestamp);
+    expected.set(uid, { name: 'pod', parent: ownerOf(pod).uid, start: created, ...podOutcome(record, pod) });
+    expected.set(`${uid}/schedule wait`, { name: 'schedule', parent: uid, start: created });
+    for (const { name, startedAt, finishedAt, exitCode } of exitsOf(pod)) {
+      // One that was stopped as it was being started has the start 0, or none.
+      const start = Date.parse(startedAt) || Date.parse(finishedAt);
       // A runtime can note the start of an instant container after its end.
       const times = { start, end: Math.max(start, Date.parse(finishedAt)) };
       const outcome = { status: statusFor(exitCode === 0), exitCode: String(exitCode) };
@@ -55,8 +63,9 @@ function wrongSpans(record, expected, spans) {
   return spans.flatMap((span) => {
     const { attributes, spanId, parentSpanId } = span;
     const pod = record.pods.get(attributes['k8s.pod.uid']);
-    // The record cannot tell which other waits there were, only whose they must be.
-    const isFree = pod && (attributes.type === 'wait' || isSurplus(pod));
+    // The record cannot tell which other waits there were, or how a lost container ended, only whose they must be.
+    const wasStarted = pod && statusesOf(pod).some(({ name, containerID }) => name === span.name && containerID);
+    const isFree = pod && (attributes.type === 'wait' || (isCutShort(record, pod) && wasStarted));
     const facts = expected.get(subjectOf(span)) ?? (isFree && { parent: pod.metadata.uid });
     const label = `${attributes['k8s.job.name']}: ${attributes.type} span ${span.name}`;
     if (!facts) return `${label} tells of nothing that ran`;
@@ -73,17 +82,36 @@ function wrongSpans(record, expected, spans) {
   });
 }
 
-function harmTo(plan, job, pods) {
-  const counted = pods.filter((pod) => !isSurplus(pod));
-  const wanted = (plan.spec?.completions ?? 1) + Number(plan.failsOnce ?? false);
-  const unplanned = counted.filter((pod) => exitsOf(pod).some(({ name, exitCode }) => exitCode !== plan.exits[name]));
-  const sidecars = counted.flatMap((pod) => pod.status.initContainerStatuses ?? []);
+const podsPlanned = (plan) => (plan.spec?.completions ?? 1) + Number(plan.failsOnce ?? false);
+
+/**
+ * When the API server dies, the Job controller can miss an answer, or act on a Job that it has not heard of since.
+ * It then makes pods too many, with or without jobtracer, and deletes those that it notices in time.
+ */
+function mayHaveSurplus({ apiServerKills }, job, pods) {
+  const createdAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
+  const lastPod = Math.max(...pods.map(createdAt));
+  return apiServerKills.some((at) => job && createdAt(job) <= at && at < lastPod + 1000);
+}
+
+function harmTo(record, plan, job, pods) {
+  const wanted = podsPlanned(plan);
+  const isExcused = mayHaveSurplus(record, job, pods);
+  const spare = isExcused ? Math.max(0, pods.length - wanted) : 0;
+  const whole = pods.filter((pod) => !isCutShort(record, pod));
+  const exitCodes = (pod) => Object.fromEntries(exitsOf(pod).map(({ name, exitCode }) => [name, exitCode]));
+  const unplanned = whole.filter((pod) => !isDeepStrictEqual(exitCodes(pod), plan.exits));
+  const sidecarsOf = (some) => some.flatMap((pod) => pod.status.initContainerStatuses ?? []);
+  // The pod that was to fail may be the one too many, and then none has to replace it.
+  const mayBeCutShort = spare + Number(plan.failsOnce === true && isExcused);
   const checks = {
     [`did not end as ${plan.ending}`]: !job || endingOf(job)?.type !== plan.ending,
-    [`ran ${counted.length} pods, not ${wanted}`]:
-      counted.length < wanted || job.status.failed > Number(plan.failsOnce || plan.ending === 'Failed'),
+    [`ran ${pods.length} pods, not ${wanted}`]: pods.length - spare !== wanted,
+    'had a pod deleted that it needed': pods.length - whole.length > mayBeCutShort,
     'had an exit that was not planned': unplanned.length > Number(plan.failsOnce ?? false),
-    'had a sidecar that failed': sidecars.some(({ restartCount, state }) => restartCount || state.terminated?.exitCode),
+    'had a sidecar that failed':
+      sidecarsOf(pods).some(({ restartCount }) => restartCount) ||
+      sidecarsOf(whole).some(({ state }) => state.terminated?.exitCode),
   };
   return Object.keys(checks).flatMap((harm) => (checks[harm] ? `${plan.name} ${harm}` : []));
 }
@@ -100,12 +128,15 @@ export function lostSpans(record, spans) {
 export function audit(record, spans) {
   const expected = expectedSpans(record);
   const jobs = new Map([...record.jobs.values()].map((job) => [job.metadata.name, job]));
-  const pods = Map.groupBy(record.pods.values(), (pod) => ownerOf(pod).name);
+  const pods = Map.groupBy(record.pods.values(), jobNameOf);
+  const plans = [...record.plans.values()];
+  const podsOf = ({ name }) => pods.get(name) ?? [];
   return {
     expected: expected.size,
     lost: lostSpans(record, spans),
     wrong: wrongSpans(record, expected, spans),
-    harmed: [...record.plans.values()].flatMap((plan) => harmTo(plan, jobs.get(plan.name), pods.get(plan.name) ?? [])),
+    harmed: plans.flatMap((plan) => harmTo(record, plan, jobs.get(plan.name), podsOf(plan))),
+    surplus: plans.reduce((sum, plan) => sum + Math.max(0, podsOf(plan).length - podsPlanned(plan)), 0),
     repeats: spans.length - new Set(spans.map(({ traceId, spanId }) => traceId + spanId)).size,
   };
 }

@@ -54,7 +54,7 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
     strike('cluster', cluster, longestFaultMs / 2, () => untilCaughtUp(workload, collector.spans)),
     strike('collector', collector.faults, longestFaultMs + 4000),
   ]);
-  const { expected, lost, wrong, harmed, repeats } = await assertNothingLost(t, workload, collector.spans);
+  const { expected, lost, wrong, harmed, surplus, repeats } = await assertNothingLost(t, workload, collector.spans);
   const plans = [...workload.record.plans.values()];
   const figures = {
     seconds: seconds(),
@@ -62,6 +62,7 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
     'on the real kubelet': plans.filter(({ isReal }) => isReal).length,
     'with TTL 0': plans.filter(({ isFleeting }) => isFleeting).length,
     pods: workload.record.pods.size,
+    'pods too many, after the API server was killed': surplus,
     ...struck,
     'spans that the record calls for': expected,
     'spans received, with waits': collector.spans.length,

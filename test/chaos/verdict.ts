@@ -1,12 +1,15 @@
 import { endingOf } from '../support/jobs.ts';
 import { until } from '../support/until.ts';
 import { audit, lostSpans } from './audit.ts';
+import { evidenceFor } from './record.ts';
+
+const MOST_JOBS_SHOWN = 5;
 
 /** Waits until the spans of the Jobs that have ended by now are in. A loss is left for the last audit to report. */
 export async function untilCaughtUp({ record }, spans) {
   const jobs = new Map([...record.jobs].filter(([, job]) => endingOf(job)));
   const pods = new Map([...record.pods].filter(([, pod]) => jobs.has(pod.metadata.ownerReferences[0].uid)));
-  const isComplete = () => lostSpans({ jobs, pods }, spans).length === 0;
+  const isComplete = () => lostSpans({ ...record, jobs, pods }, spans).length === 0;
   await until('the leader to catch up', isComplete, { interval: 500 }).catch(() => {});
 }
 
@@ -17,6 +20,8 @@ export async function assertNothingLost(t, workload, spans, options = { timeout:
   await workload.untilEnded(options).catch(() => {});
   await until('every span', isComplete, { ...options, interval: 500 }).catch(() => {});
   const result = audit(workload.record, spans);
+  const evidence = evidenceFor([...result.harmed, ...result.lost, ...result.wrong], workload.record, spans);
+  for (const line of evidence.slice(0, MOST_JOBS_SHOWN).flat()) t.comment(line);
   t.strictSame(result.harmed, [], 'no Job is harmed');
   t.strictSame(result.lost, [], 'no span is lost');
   t.strictSame(result.wrong, [], 'no span is wrong');

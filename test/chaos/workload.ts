@@ -1,8 +1,10 @@
 // A stream of Jobs whose outcomes are planned, and a record of what the cluster then said of them.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { apiServerKills } from '../cluster/components.ts';
 import { follow } from '../support/follow.ts';
 import { container, endingOf, namespace, recordedKubelet, until } from '../support/index.ts';
 import { random } from './random.ts';
+import { newRecord, noteJob, notePod } from './record.ts';
 
 /** `exits` has each container's exit code. With `failsOnce`, the first pod fails instead. */
 const SHAPES = {
@@ -29,7 +31,7 @@ export const QUICK_SHAPES = ['plain', 'failing', 'pair', 'mixed'];
 
 /** Runs Jobs in a new namespace: on the real kubelet while fewer than `realAtOnce` do, and otherwise recorded. */
 export async function startWorkload(t, tracer, { realAtOnce = 0 } = {}) {
-  const record = { plans: new Map(), jobs: new Map(), pods: new Map() };
+  const record = newRecord(apiServerKills);
   const failedOnce = new Set();
   const onRealKubelet = new Set();
 
@@ -45,9 +47,9 @@ export async function startWorkload(t, tracer, { realAtOnce = 0 } = {}) {
 
   const kubelet = await recordedKubelet(t, { plan: planPod });
   const ns = await namespace(t, { tracer, prefix: 'chaos' });
-  await follow(t, `/api/v1/namespaces/${ns.name}/pods`, {}, (pod) => record.pods.set(pod.metadata.uid, pod));
-  await follow(t, `/apis/batch/v1/namespaces/${ns.name}/jobs`, {}, (job) => {
-    record.jobs.set(job.metadata.uid, job);
+  await follow(t, `/api/v1/namespaces/${ns.name}/pods`, {}, (pod, isGone) => notePod(record, pod, isGone));
+  await follow(t, `/apis/batch/v1/namespaces/${ns.name}/jobs`, {}, (job, isGone) => {
+    noteJob(record, job, isGone);
     if (endingOf(job)) onRealKubelet.delete(job.metadata.name);
   });
 

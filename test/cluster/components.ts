@@ -79,7 +79,13 @@ export async function restartWatchers() {
   }
 }
 
-export const killApiServer = () => killComponent('api-server');
+/** When this process has killed the API server. */
+export const apiServerKills = [];
+
+export async function killApiServer() {
+  await killComponent('api-server');
+  apiServerKills.push(Date.now());
+}
 
 /** Starts the API server unless it runs already, and waits until it is ready. */
 export async function startApiServer() {

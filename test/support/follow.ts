@@ -22,34 +22,39 @@ export async function follow(t, path, query, onObject) {
     onObject(object, isGone);
   }
 
-  async function list() {
-    const { items, metadata } = await api.request('GET', `${path}?${new URLSearchParams(query)}`);
+  async function list(resourceVersion?) {
+    const at = resourceVersion && { resourceVersion, resourceVersionMatch: 'Exact' };
+    const { items, metadata } = await api.request('GET', `${path}?${new URLSearchParams({ ...query, ...at })}`);
     const present = new Set(items.map((item) => item.metadata.uid));
     for (const [uid, object] of known) if (!present.has(uid)) report(object, true);
     for (const item of items) report(item, false);
     return metadata.resourceVersion;
   }
 
-  async function watch(resourceVersion) {
-    const search = new URLSearchParams({ ...query, resourceVersion, watch: 'true' });
+  /** A list of the present would skip what has happened since the API server came back. */
+  const listOldest = ({ message }) =>
+    list(/\((\d+)\)/.exec(message)?.[1]).catch((error) => (error.status === 410 ? list() : Promise.reject(error)));
+
+  let version = await list();
+
+  async function watch() {
+    const search = new URLSearchParams({ ...query, resourceVersion: version, watch: 'true' });
     const request = https.get(`${API_SERVER}${path}?${search}`, options).on('error', () => {});
     const [response] = await once(request, 'response');
+    if (response.statusCode !== 200) return response.resume();
     for await (const line of createInterface({ input: response })) {
       const { type, object } = JSON.parse(line);
-      if (!object?.metadata.uid) return;
-      report(object, type === 'DELETED');
+      version = type === 'ERROR' ? await listOldest(object) : object.metadata.resourceVersion;
+      if (type !== 'ERROR') report(object, type === 'DELETED');
     }
   }
 
-  async function keepWatching(version) {
-    for (let from = version; !stopped.signal.aborted; from = undefined) {
-      try {
-        await watch(from ?? (await list()));
-      } catch {
-        await sleep(200);
-      }
+  async function keepWatching() {
+    while (!stopped.signal.aborted) {
+      await watch().catch(() => {});
+      await sleep(200);
     }
   }
 
-  void keepWatching(await list());
+  void keepWatching();
 }
