@@ -97,6 +97,20 @@ t.test('exits that are reported after the final phase are waited for', async (t)
   t.hasStrict(causeOf(root), { container: 'main', reason: 'Evicted', exit_code: 143 });
 });
 
+t.test('the sidecar does not report a container that runs on after the final phase', async (t) => {
+  const shared = sharedFolder(t);
+  const containers = [container('first'), shared.waiter('main')];
+  const job = await ns.run('outlived', { containers, pod: shared.pod });
+  // That span shows that the sidecar is watching.
+  await spansUntil(job, (found) => ofType(found, 'container').length);
+  const pod = await podOf(job);
+  await api.patch(pod, { status: { phase: 'Failed', reason: 'Evicted' } }, 'status');
+  await sleep(2000);
+  shared.touch('go');
+  const spans = await spansUntil(job, (found) => ofType(found, 'container').length > 1);
+  t.equal(spanNamed(spans, 'main').attributes.exit_code, '0');
+});
+
 t.test('an eviction through the API is named', async (t) => {
   const { job, pod } = await running('drained');
   const { name } = pod.metadata;
