@@ -1,7 +1,15 @@
 import { contextOf, contextOnPod, type JobContext } from '../../trace/context.ts';
 import { type JobHistory, jobEnding, observeJob } from '../../trace/history/job-history.ts';
 import { addNotice, type Notice, noticeOf } from '../../trace/history/notices.ts';
-import { type Cause, observePod, type PodHistory, podEnd, podHasEnded } from '../../trace/history/pod-history.ts';
+import {
+  awaitsExits,
+  type Cause,
+  LATE_EXITS_MS,
+  observePod,
+  type PodHistory,
+  podEnd,
+  podHasEnded,
+} from '../../trace/history/pod-history.ts';
 import { batchOwner, endedPodCount } from '../../trace/kube/fields.ts';
 import { TRACE_ID } from '../../trace/kube/names.ts';
 import type { Job, KubeEvent, Pod } from '../../trace/kube/objects.ts';
@@ -36,6 +44,7 @@ export class Story {
   /** False if the user may not read Events. */
   hasEvents = true;
   #history: JobHistory;
+  #exitsDueAt = 0;
   readonly #pods = new Map<string, PodHistory>();
   /** By their subject's UID. An Event may arrive before its pod. */
   readonly #notices = new Map<string, Notice[]>();
@@ -54,7 +63,9 @@ export class Story {
 
   /** Orphaned pods run on, but are no longer the Job's. */
   get isOver(): boolean {
-    const isDone = (history: PodHistory) => podHasEnded(history) || !this.#owns(history.pod);
+    const hasMoreToTell = (history: PodHistory) => awaitsExits(history) && Date.now() < this.#exitsDueAt;
+    const isDone = (history: PodHistory) =>
+      (podHasEnded(history) && !hasMoreToTell(history)) || !this.#owns(history.pod);
     return jobEnding(this.#history) !== undefined && this.#pods.values().every(isDone);
   }
 
@@ -67,6 +78,7 @@ export class Story {
     const before = this.#pods.get(uid);
     if (!before && !this.#owns(pod)) return;
     this.#pods.set(uid, { ...observePod(pod, before), notices: this.#noticesOf(uid), goneAt });
+    this.#exitsDueAt = Date.now() + LATE_EXITS_MS;
   }
 
   seeEvent(event: KubeEvent): void {

@@ -88,6 +88,9 @@ export const hasRunningContainer = ({ pod, containers }: PodHistory): boolean =>
 export const awaitsExits = (history: PodHistory): boolean =>
   hasFinalPhase(history.pod) && history.goneAt === undefined && hasRunningContainer(history);
 
+// Late exits never come from a node that is lost, but its pods are then deleted, which ends the wait.
+export const LATE_EXITS_MS = 30_000;
+
 export const gracePeriodOf = (pod: Pod): number => pod.spec.terminationGracePeriodSeconds ?? 30;
 
 /** When the pod was told to stop: by a deletion, its own deadline, or its node. */

@@ -2,7 +2,7 @@
 import { costOf, isSampled, reserved, sampledShare } from '../../trace/budget.ts';
 import { type JobHistory, jobEnding } from '../../trace/history/job-history.ts';
 import { wasPulled } from '../../trace/history/notices.ts';
-import { awaitsExits, type PodHistory, podEnd, podHasEnded } from '../../trace/history/pod-history.ts';
+import { awaitsExits, LATE_EXITS_MS, type PodHistory, podEnd, podHasEnded } from '../../trace/history/pod-history.ts';
 import { endedPodCount, sidecarStatus } from '../../trace/kube/fields.ts';
 import { SIDECAR } from '../../trace/kube/names.ts';
 import type { Job } from '../../trace/kube/objects.ts';
@@ -31,8 +31,6 @@ export type Limits = Pick<Settings, 'stallMs' | 'spanBudget' | 'onlyNamespace'>;
 const SETTLE_MS = 2000;
 // A kubelet sends its Events one at a time, so in a burst they trail the status. One that is sure to come gets longer.
 export const LATE_EVENT_MS = 8000;
-// Late exits never come from a node that is lost, but its pods are then deleted, which ends the wait.
-const LATE_EXITS_MS = 30_000;
 // A Job's mark covers its pods, so it waits out a silent watch for those that it counts and we have not seen.
 const MISSING_PODS_MS = 60_000;
 // A Job that was held for long is not stalled in the moment before its controller acts on the change.

@@ -144,6 +144,21 @@ t.test('a large Job is folded around its failure, and --watch follows it to its 
   t.ok(text.split('\n').every((line) => line.length <= 60));
 });
 
+t.test("--watch waits for exits that follow a pod's final phase", async (t) => {
+  const ns = await namespace(t, { labelled: false });
+  const kubelet = await recordedKubelet(t, { plan: () => ({ runMs: Infinity }) });
+  const created = await ns.run('belated', { pod: kubelet.placement });
+  const pod = await podOf(created, isRunning);
+  await api.patch(pod, { status: { phase: 'Failed', reason: 'Evicted' } }, 'status');
+  await ended(created);
+  const watching = jobtracer.start(t, ['show', 'belated', '-n', ns.name, '-w', '-o', 'json']);
+  await until('the first state', () => watching.output.includes('\n'));
+  await kubelet.endAll(() => ({ exitCode: 143 }));
+  t.equal(await watching.exitCode, 0);
+  const { spans } = JSON.parse(watching.output.trim().split('\n').at(-1));
+  t.equal(spans.find(({ name }) => name === 'main').attributes.exit_code, '143');
+});
+
 t.test('--watch ends when the Job is deleted', async (t) => {
   const ns = await namespace(t, { labelled: false });
   const kubelet = await recordedKubelet(t, { plan: () => ({ runMs: Infinity }) });
