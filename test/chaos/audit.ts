@@ -9,6 +9,7 @@ const statusesOf = (pod) => pod.status.containerStatuses ?? [];
 /** For a container that it never started, or has lost, the kubelet invents an exit with no times. */
 const exitsOf = (pod) =>
   statusesOf(pod).flatMap(({ name, state }) => (state.terminated?.finishedAt ? { name, ...state.terminated } : []));
+const hasRun = ({ containerID, lastState }) => Boolean(containerID ?? lastState?.terminated);
 const statusFor = (isGood) => (isGood ? 'OK' : 'ERROR');
 const isCutShort = (record, pod) => record.cutShortAt.has(pod.metadata.uid);
 
@@ -17,7 +18,7 @@ function podOutcome(record, pod) {
   const finishes = exits.map(({ finishedAt }) => Date.parse(finishedAt));
   const end = Math.max(record.cutShortAt.get(pod.metadata.uid) ?? 0, ...finishes);
   // The cluster has no time for the end of a pod that just goes, or of a container that is lost.
-  const hasLostOne = statusesOf(pod).some(({ state, containerID }) => containerID && !state.terminated?.finishedAt);
+  const hasLostOne = statusesOf(pod).some((status) => hasRun(status) && !status.state.terminated?.finishedAt);
   const hasSucceeded = exits.filter(({ exitCode }) => exitCode === 0).length === pod.spec.containers.length;
   return {
     status: statusFor(hasFinalPhase(pod) ? pod.status.phase === 'Succeeded' : hasSucceeded),
@@ -64,7 +65,7 @@ function wrongSpans(record, expected, spans) {
     const { attributes, spanId, parentSpanId } = span;
     const pod = record.pods.get(attributes['k8s.pod.uid']);
     // The record cannot tell which other waits there were, or how a lost container ended, only whose they must be.
-    const wasStarted = pod && statusesOf(pod).some(({ name, containerID }) => name === span.name && containerID);
+    const wasStarted = pod && statusesOf(pod).some((status) => status.name === span.name && hasRun(status));
     const isFree = pod && (attributes.type === 'wait' || (isCutShort(record, pod) && wasStarted));
     const facts = expected.get(subjectOf(span)) ?? (isFree && { parent: pod.metadata.uid });
     const label = `${attributes['k8s.job.name']}: ${attributes.type} span ${span.name}`;
@@ -84,34 +85,42 @@ function wrongSpans(record, expected, spans) {
 
 const podsPlanned = (plan) => (plan.spec?.completions ?? 1) + Number(plan.failsOnce ?? false);
 
+const createdAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
+
 /**
  * When the API server dies, the Job controller can miss an answer, or act on a Job that it has not heard of since.
- * It then makes pods too many, with or without jobtracer, and deletes those that it notices in time.
+ * It then makes a pod over again, with or without jobtracer, and deletes it if it notices in time.
  */
-function mayHaveSurplus({ apiServerKills }, job, pods) {
-  const createdAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
+function killsThatExplain({ apiServerKills }, job, pods) {
   const lastPod = Math.max(...pods.map(createdAt));
-  return apiServerKills.some((at) => job && createdAt(job) <= at && at < lastPod + 1000);
+  return apiServerKills.filter((at) => job && createdAt(job) <= at && at < lastPod + 1000);
 }
+
+/** A pod that is deleted as it starts may have an exit for a sidecar that never ran. */
+const hasCrashed = ({ restartCount, state: { terminated } }) =>
+  restartCount > 0 || (terminated?.exitCode && terminated.finishedAt && terminated.reason !== 'StartError');
 
 function harmTo(record, plan, job, pods) {
   const wanted = podsPlanned(plan);
-  const isExcused = mayHaveSurplus(record, job, pods);
-  const spare = isExcused ? Math.max(0, pods.length - wanted) : 0;
+  const retries = Number(plan.failsOnce ?? false);
+  const kills = killsThatExplain(record, job, pods);
   const whole = pods.filter((pod) => !isCutShort(record, pod));
+  const wasSpare = (pod) => {
+    const at = record.cutShortAt.get(pod.metadata.uid);
+    return kills[0] < at + 1000 && pods.some((other) => other !== pod && createdAt(other) <= at);
+  };
   const exitCodes = (pod) => Object.fromEntries(exitsOf(pod).map(({ name, exitCode }) => [name, exitCode]));
   const unplanned = whole.filter((pod) => !isDeepStrictEqual(exitCodes(pod), plan.exits));
   const sidecarsOf = (some) => some.flatMap((pod) => pod.status.initContainerStatuses ?? []);
-  // The pod that was to fail may be the one too many, and then none has to replace it.
-  const mayBeCutShort = spare + Number(plan.failsOnce === true && isExcused);
   const checks = {
     [`did not end as ${plan.ending}`]: !job || endingOf(job)?.type !== plan.ending,
-    [`ran ${pods.length} pods, not ${wanted}`]: pods.length - spare !== wanted,
-    'had a pod deleted that it needed': pods.length - whole.length > mayBeCutShort,
-    'had an exit that was not planned': unplanned.length > Number(plan.failsOnce ?? false),
+    [`ran ${pods.length} pods, not ${wanted}`]: pods.length < wanted || pods.length > wanted * (1 + kills.length),
+    // The pod that was to fail may be the spare one, and then none has to replace it.
+    'had a pod deleted that it needed':
+      whole.length < wanted - retries || pods.some((pod) => isCutShort(record, pod) && !wasSpare(pod)),
+    'had an exit that was not planned': unplanned.length > retries,
     'had a sidecar that failed':
-      sidecarsOf(pods).some(({ restartCount }) => restartCount) ||
-      sidecarsOf(whole).some(({ state }) => state.terminated?.exitCode),
+      sidecarsOf(pods).some(hasCrashed) || sidecarsOf(whole).some(({ state }) => state.terminated?.exitCode),
   };
   return Object.keys(checks).flatMap((harm) => (checks[harm] ? `${plan.name} ${harm}` : []));
 }

@@ -39,15 +39,15 @@ function story() {
 const stamp = (time) => new Date(time).toISOString();
 const killApiServer = ({ record }, at = BEGAN + 500) => record.apiServerKills.push(at);
 
-/** A second pod, made a second after the first, with its own copy of the named spans. */
+/** Another pod, made a second after the first, with its own copy of the named spans. */
 function addPod({ pod, spans }, names, ending) {
   const uid = crypto.randomUUID();
   const start = BEGAN + 1000;
   const copies = spans
-    .filter(({ name }) => names.includes(name))
+    .filter(({ name, attributes }) => names.includes(name) && attributes['k8s.pod.uid'] === pod.metadata.uid)
     .map((span) => ({
       ...span,
-      ...{ start, spanId: `second ${span.spanId}`, parentSpanId: span.name === 'pod' ? 'job' : 'second pod' },
+      ...{ start, spanId: `${uid} ${span.spanId}`, parentSpanId: span.name === 'pod' ? 'job' : `${uid} pod` },
       ...(span.name === 'pod' && ending),
       attributes: { ...span.attributes, 'k8s.pod.uid': uid },
     }));
@@ -61,7 +61,7 @@ function runTwice(told, outcome = {}) {
 }
 
 /** The states that a real kubelet gives a pod that was deleted before it began it. */
-function deleteUnstarted({ record }, pod, at) {
+function deleteUnstarted({ record }, pod, at, otherwise = {}) {
   const deleted = (time, deletionGracePeriodSeconds) => ({
     ...pod.metadata,
     ...{ deletionTimestamp: stamp(time), deletionGracePeriodSeconds },
@@ -71,15 +71,19 @@ function deleteUnstarted({ record }, pod, at) {
     phase: 'Failed',
     initContainerStatuses: [{ name: 'jobtracer', restartCount: 0, state: { terminated } }],
     containerStatuses: [{ name: 'main', restartCount: 0, state: { waiting: { reason: 'PodInitializing' } } }],
+    ...otherwise,
   };
   notePod(record, { ...pod, metadata: deleted(at + 30_000, 30), status: { phase: 'Pending' } });
   notePod(record, { ...pod, metadata: deleted(at + 35_000, 0), status }, true);
 }
 
-function deleteSurplus(told, ending = {}, names = ['pod', 'schedule']) {
+function deleteSurplus(told, ending = {}, names = ['pod', 'schedule'], otherwise?) {
   const at = BEGAN + 2000;
-  deleteUnstarted(told, addPod(told, names, { end: at, status: 'ERROR', ...ending }), at);
+  deleteUnstarted(told, addPod(told, names, { end: at, status: 'ERROR', ...ending }), at, otherwise);
 }
+
+const LOST = { terminated: { exitCode: 137, reason: 'ContainerStatusUnknown' } };
+const CRASHED = { terminated: { exitCode: 1, reason: 'Error', finishedAt: stamp(ENDED) } };
 
 const afterKill = (spoil, at?) => (told) => {
   killApiServer(told, at);
@@ -118,6 +122,27 @@ const CASES = {
   'the same with an invented container': [
     afterKill((told) => deleteSurplus(told, {}, ['pod', 'schedule', 'main'])),
     ['wrong', 'surplus'],
+  ],
+  'the same with a sidecar that crashed': [
+    afterKill((told) => deleteSurplus(told, {}, undefined, { initContainerStatuses: [{ state: CRASHED }] })),
+    ['harmed', 'surplus'],
+  ],
+  'a pod too many, whose container the kubelet lost': [
+    afterKill((told) => {
+      const containerStatuses = [{ name: 'main', state: LOST, lastState: LOST }];
+      deleteSurplus(told, { end: ENDED }, ['pod', 'schedule', 'main'], { containerStatuses });
+    }),
+    ['surplus'],
+  ],
+  'a third run after one kill': [afterKill((told) => [runTwice(told), runTwice(told)]), ['harmed', 'surplus']],
+  'a pod deleted before it had a twin': [
+    afterKill((told) => {
+      runTwice(told);
+      told.spans.splice(2, 1);
+      Object.assign(told.spans[1], { end: BEGAN, status: 'ERROR' });
+      deleteUnstarted(told, told.pod, BEGAN);
+    }),
+    ['harmed', 'surplus'],
   ],
   'the only pod deleted': [
     afterKill((told) => {
