@@ -1,10 +1,9 @@
 // Compares spans with the record of what ran. It shares no code with the service.
 import { isDeepStrictEqual } from 'node:util';
-import { hasFinalPhase, jobNameOf } from './record.ts';
+import { endingOf, hasFinalPhase } from '../support/jobs.ts';
+import { ownerOf } from './record.ts';
 
-const endingOf = ({ status }) =>
-  status.conditions?.find(({ type, status }) => ['Complete', 'Failed'].includes(type) && status === 'True');
-const ownerOf = (pod) => pod.metadata.ownerReferences[0];
+const createdAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
 const statusesOf = (pod) => pod.status.containerStatuses ?? [];
 /** For a container that it never started, or has lost, the kubelet invents an exit with no times. */
 const exitsOf = (pod) =>
@@ -30,14 +29,14 @@ function podOutcome(record, pod) {
 function expectedSpans(record) {
   const expected = new Map();
   for (const job of record.jobs.values()) {
-    const { uid, name, creationTimestamp } = job.metadata;
+    const { uid, name } = job.metadata;
     const ending = endingOf(job);
-    const times = { start: Date.parse(creationTimestamp), end: Date.parse(ending?.lastTransitionTime) };
+    const times = { start: createdAt(job), end: Date.parse(ending?.lastTransitionTime) };
     expected.set(uid, { name, parent: undefined, ...times, status: statusFor(ending?.type === 'Complete') });
   }
   for (const pod of record.pods.values()) {
-    const { uid, creationTimestamp } = pod.metadata;
-    const created = Date.parse(creationTimestamp);
+    const { uid } = pod.metadata;
+    const created = createdAt(pod);
     expected.set(uid, { name: 'pod', parent: ownerOf(pod).uid, start: created, ...podOutcome(record, pod) });
     expected.set(`${uid}/schedule wait`, { name: 'schedule', parent: uid, start: created });
     for (const { name, startedAt, finishedAt, exitCode } of exitsOf(pod)) {
@@ -84,8 +83,6 @@ function wrongSpans(record, expected, spans) {
 }
 
 const podsPlanned = (plan) => (plan.spec?.completions ?? 1) + Number(plan.failsOnce ?? false);
-
-const createdAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
 
 /**
  * When the API server dies, the Job controller can miss an answer, or act on a Job that it has not heard of since.
@@ -137,7 +134,7 @@ export function lostSpans(record, spans) {
 export function audit(record, spans) {
   const expected = expectedSpans(record);
   const jobs = new Map([...record.jobs.values()].map((job) => [job.metadata.name, job]));
-  const pods = Map.groupBy(record.pods.values(), jobNameOf);
+  const pods = Map.groupBy(record.pods.values(), (pod) => ownerOf(pod).name);
   const plans = [...record.plans.values()];
   const podsOf = ({ name }) => pods.get(name) ?? [];
   return {

@@ -1,6 +1,7 @@
 // What the cluster said of a workload's Jobs and pods.
-export const jobNameOf = (pod) => pod.metadata.ownerReferences[0].name;
-export const hasFinalPhase = (pod) => ['Succeeded', 'Failed'].includes(pod.status.phase);
+import { hasFinalPhase } from '../support/jobs.ts';
+
+export const ownerOf = (pod) => pod.metadata.ownerReferences[0];
 
 export const newRecord = (apiServerKills = []) => ({
   plans: new Map(),
@@ -37,7 +38,7 @@ export function notePod(record, pod, isGone?) {
     restartCount,
     ...state,
   }));
-  noteState(record, jobNameOf(pod), pod, isGone, { phase, reason, containers });
+  noteState(record, ownerOf(pod).name, pod, isGone, { phase, reason, containers });
 }
 
 /** All that is known of the Jobs that `findings` begin with. They are gone with the cluster, and a run is never the same. */

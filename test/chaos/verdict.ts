@@ -1,14 +1,14 @@
 import { endingOf } from '../support/jobs.ts';
 import { until } from '../support/until.ts';
 import { audit, lostSpans } from './audit.ts';
-import { evidenceFor } from './record.ts';
+import { evidenceFor, ownerOf } from './record.ts';
 
 const MOST_JOBS_SHOWN = 5;
 
 /** Waits until the spans of the Jobs that have ended by now are in. A loss is left for the last audit to report. */
 export async function untilCaughtUp({ record }, spans) {
   const jobs = new Map([...record.jobs].filter(([, job]) => endingOf(job)));
-  const pods = new Map([...record.pods].filter(([, pod]) => jobs.has(pod.metadata.ownerReferences[0].uid)));
+  const pods = new Map([...record.pods].filter(([, pod]) => jobs.has(ownerOf(pod).uid)));
   const isComplete = () => lostSpans({ ...record, jobs, pods }, spans).length === 0;
   await until('the leader to catch up', isComplete, { interval: 500 }).catch(() => {});
 }

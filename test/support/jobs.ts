@@ -72,6 +72,7 @@ export const podOf = (job, test = (_pod) => true) =>
   until(`a pod of ${job.metadata.name}`, async () => (await podsOf(job)).find(test));
 
 export const isRunning = (pod) => pod.status.phase === 'Running';
+export const hasFinalPhase = (pod) => ['Succeeded', 'Failed'].includes(pod.status.phase);
 
 export const sidecarOf = (pod) => pod.spec.initContainers?.find(({ name }) => name === 'jobtracer');
 

@@ -6,6 +6,7 @@ import {
   assertOneTree,
   defaultCollector,
   endingOf,
+  hasFinalPhase,
   isDelivered,
   namespace,
   ofType,
@@ -26,7 +27,7 @@ function watch(t, path, resourceVersion) {
   return objects;
 }
 
-const hasEnded = (pod) => pod.isGone || ['Succeeded', 'Failed'].includes(pod.status.phase);
+const hasEnded = (pod) => pod.isGone || hasFinalPhase(pod);
 
 export const statusesOf = ({ status }) =>
   [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].filter(
