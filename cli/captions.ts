@@ -1,5 +1,5 @@
 // What the waterfall writes beside and under a span. Span names are few on purpose, so the attributes add the rest.
-import type { Span } from '../trace/span.ts';
+import type { Span } from '../lib/trace/span.ts';
 
 const joined = (separator: string, ...parts: unknown[]): string => parts.filter(Boolean).join(separator);
 

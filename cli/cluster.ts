@@ -1,10 +1,10 @@
 import type { ChildProcess } from 'node:child_process';
 import { subscribe } from 'node:diagnostics_channel';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { ApiError, BareHttpError, hasStatus } from '../trace/kube/request.ts';
-import { messageOf } from '../trace/text.ts';
-import { Kube, LoginError, pathOf, type Resource, type Selection } from '../webhook/kube/client.ts';
-import { type KubeconfigChoice, loadKubeConfig } from '../webhook/kube/kubeconfig.ts';
+import { Kube, LoginError, pathOf, type Resource, type Selection } from '../lib/kube/client.ts';
+import { type KubeconfigChoice, loadKubeConfig } from '../lib/kube/kubeconfig.ts';
+import { ApiError, BareHttpError, hasStatus } from '../lib/kube/request.ts';
+import { messageOf } from '../lib/text.ts';
 
 export interface ClusterOptions extends KubeconfigChoice {
   namespace?: string | undefined;

@@ -1,7 +1,7 @@
 // Each command is loaded when it is run, so that --help is quick.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { clean, messageOf } from '../lib/text.ts';
 import manifest from '../package.json' with { type: 'json' };
-import { clean, messageOf } from '../trace/text.ts';
 
 function podCount(text: string): number {
   if (!/^(\d+|all)$/.test(text)) throw new InvalidArgumentError('It must be a whole number, or all.');

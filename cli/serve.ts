@@ -1,13 +1,13 @@
 import { symbols } from 'pino';
-import { takeExporterVariables } from '../trace/otlp/connection.ts';
-import { messageOf } from '../trace/text.ts';
-import { Link } from '../webhook/controller/link.ts';
-import { Kube } from '../webhook/kube/client.ts';
-import { loadKubeConfig } from '../webhook/kube/kubeconfig.ts';
+import { Kube } from '../lib/kube/client.ts';
+import { loadKubeConfig } from '../lib/kube/kubeconfig.ts';
+import { takeExporterVariables } from '../lib/otlp/connection.ts';
+import { messageOf } from '../lib/text.ts';
+import { CollectorClient } from '../webhook/controller/export/collector-client.ts';
 import { log } from '../webhook/log.ts';
+import type { Destination } from '../webhook/policy/destination.ts';
 import { serve } from '../webhook/service.ts';
 import { readSettings, type Settings } from '../webhook/settings.ts';
-import type { Destination } from '../webhook/tracing/destination.ts';
 import { Cluster, type ClusterOptions } from './cluster.ts';
 import { harmless } from './text.ts';
 
@@ -47,7 +47,7 @@ function settingsFor(collector: string, namespace: string): Settings {
 
 /** An empty export tells of a wrong address now, and not when the first Job ends. */
 async function tryCollector(kube: Kube, destination: Destination): Promise<void> {
-  const link = new Link(kube, destination);
+  const link = new CollectorClient(kube, destination);
   const outcome = await link.send([]);
   link.close();
   if (outcome.kind !== 'accepted') log.warn({ error: outcome.detail }, 'the collector takes no spans at present');

@@ -1,7 +1,7 @@
 // Text measured in terminal columns.
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
-import { clean } from '../trace/text.ts';
+import { clean } from '../lib/text.ts';
 
 export interface Canvas {
   /** In terminal columns. */

@@ -1,4 +1,4 @@
-import type { Span } from '../trace/span.ts';
+import type { Span } from '../lib/trace/span.ts';
 import { labelOf, remarkOn } from './captions.ts';
 import { type Canvas, fit, fitMiddle, harmless, paint, type Style, startThatFits, widthOf, wrap } from './text.ts';
 

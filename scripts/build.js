@@ -61,7 +61,7 @@ const leaveOutExporters = {
 
 // CommonJS, since Node's loader of ES modules takes more memory than the sidecar's own code.
 const sidecar = {
-  entryPoints: { main: 'sidecar/main.ts', grpc: 'trace/otlp/grpc.ts', http: 'trace/otlp/http.ts' },
+  entryPoints: { main: 'sidecar/main.ts', grpc: 'lib/otlp/grpc.ts', http: 'lib/otlp/http.ts' },
   outdir: join(outdir, 'sidecar'),
   plugins: [...common.plugins, leaveOutExporters],
   supported: { 'dynamic-import': false },

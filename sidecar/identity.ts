@@ -1,6 +1,6 @@
-import type { PodContext } from '../trace/context.ts';
-import { SIDECAR_ENV } from '../trace/kube/names.ts';
-import type { Collector } from '../trace/otlp/collector.ts';
+import { SIDECAR_ENV } from '../lib/kube/names.ts';
+import type { Collector } from '../lib/otlp/collector.ts';
+import type { PodContext } from '../lib/trace/context.ts';
 
 export interface Identity {
   podName: string;

@@ -1,9 +1,9 @@
 // The sidecar's one duty to its Job: stay until told to go, then go at once with exit code 0.
 // An early exit counts toward the Job's backoffLimit, and a late one holds the pod.
-import { isOurSidecar } from '../trace/kube/fields.ts';
-import type { Pod } from '../trace/kube/objects.ts';
-import { takeExporterVariables } from '../trace/otlp/connection.ts';
-import { messageOf } from '../trace/text.ts';
+import { isOurSidecar } from '../lib/kube/fields.ts';
+import type { Pod } from '../lib/kube/objects.ts';
+import { takeExporterVariables } from '../lib/otlp/connection.ts';
+import { messageOf } from '../lib/text.ts';
 import { identityIn } from './identity.ts';
 import { followOwnPod } from './own-pod.ts';
 import { Reporter } from './reporter.ts';

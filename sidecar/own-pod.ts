@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { backoffMs } from '../trace/backoff.ts';
-import { SERVICE_ACCOUNT_DIR } from '../trace/kube/names.ts';
-import type { Pod } from '../trace/kube/objects.ts';
-import { watch } from '../trace/kube/watch.ts';
+import { backoffMs } from '../lib/backoff.ts';
+import { SERVICE_ACCOUNT_DIR } from '../lib/kube/names.ts';
+import type { Pod } from '../lib/kube/objects.ts';
+import { watch } from '../lib/kube/watch.ts';
 import type { Identity } from './identity.ts';
 
 const WATCH_SECONDS = 600;

@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
-import { awaitsExits, observePod, type PodHistory } from '../trace/history/pod-history.ts';
-import { batchOwner } from '../trace/kube/fields.ts';
-import { TERMINATION_MESSAGE_PATH } from '../trace/kube/names.ts';
-import type { Pod } from '../trace/kube/objects.ts';
-import { Connection } from '../trace/otlp/connection.ts';
-import { formatReceipt, receiptOf } from '../trace/receipt.ts';
-import { isClosed, type Span } from '../trace/span.ts';
-import { podScope, toSpan } from '../trace/spans/assemble.ts';
-import { containerStages, isWorkloadSidecar } from '../trace/spans/containers.ts';
+import { batchOwner } from '../lib/kube/fields.ts';
+import { TERMINATION_MESSAGE_PATH } from '../lib/kube/names.ts';
+import type { Pod } from '../lib/kube/objects.ts';
+import { Connection } from '../lib/otlp/connection.ts';
+import { awaitsExits, observePod, type PodHistory } from '../lib/trace/history/pod-history.ts';
+import { formatReceipt, receiptOf } from '../lib/trace/receipt.ts';
+import { isClosed, type Span } from '../lib/trace/span.ts';
+import { podScope, toSpan } from '../lib/trace/spans/assemble.ts';
+import { containerStages, isWorkloadSidecar } from '../lib/trace/spans/containers.ts';
 import { onDeparture } from './departures.ts';
 import type { Identity } from './identity.ts';
 

@@ -1,6 +1,6 @@
 // Every label takes its values from a fixed list: no name that a user chose becomes one.
 import type { Meter } from '@opentelemetry/api';
-import { messageOf } from '../trace/text.ts';
+import { messageOf } from '../lib/text.ts';
 import { log } from './log.ts';
 
 export const RETRY_CAUSES = ['unreachable', 'busy', 'misconfigured', 'too-large'] as const;
@@ -11,6 +11,10 @@ const GAUGES = {
   jobtracer_queue_depth: 'Jobs and pods whose spans wait for a collector',
   jobtracer_leader: '1 on the replica that sends spans',
   jobtracer_breakers_open: 'Namespaces where injection has backed off',
+  jobtracer_jobtracers_not_ready: 'JobTracers that apply and whose Ready condition is False',
+  jobtracer_namespaces_shed: 'Namespaces whose Jobs are not followed, for want of memory',
+  jobtracer_heap_used_bytes: 'The JavaScript heap in use',
+  jobtracer_heap_limit_bytes: 'The size of the heap at which the process would abort',
   jobtracer_certificate_expiry_timestamp_seconds: 'When the serving certificate expires',
 };
 

@@ -1,17 +1,18 @@
 import { once } from 'node:events';
 import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../trace/text.ts';
+import { systemClock } from '../lib/clock.ts';
+import type { Kube } from '../lib/kube/client.ts';
+import { messageOf } from '../lib/text.ts';
 import { Certificate } from './admission/certificate.ts';
 import { FactFinder } from './admission/facts.ts';
-import { Refusals } from './admission/refusals.ts';
 import { review } from './admission/review.ts';
 import { admissionServer } from './admission/server.ts';
+import { Refusals } from './back-off/refusals.ts';
 import { type Caches, createCaches } from './cache/caches.ts';
 import { Controller } from './controller/controller.ts';
-import { Link } from './controller/link.ts';
+import { CollectorClient } from './controller/export/collector-client.ts';
 import { healthServer } from './health.ts';
-import type { Kube } from './kube/client.ts';
 import { log } from './log.ts';
 import type { Runtime } from './runtime.ts';
 import type { Settings } from './settings.ts';
@@ -62,8 +63,10 @@ export async function serve(settings: Settings, kube: Kube): Promise<void> {
   process.removeAllListeners('warning').on('warning', ({ message }) => log.debug({ message }, 'Node warned'));
 
   const { onlyNamespace, defaultDestination, tracesItself } = settings;
-  const telemetry = startTelemetry(tracesItself && defaultDestination ? new Link(kube, defaultDestination) : undefined);
-  const runtime = { kube, settings, metrics: telemetry.metrics };
+  const telemetry = startTelemetry(
+    tracesItself && defaultDestination ? new CollectorClient(kube, defaultDestination) : undefined,
+  );
+  const runtime = { clock: systemClock, kube, settings, metrics: telemetry.metrics };
   const caches = createCaches(runtime);
   const controller = new Controller(runtime, caches);
   const servers = onlyNamespace ? undefined : await startServers(runtime, caches, telemetry);

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import { takeExporterVariables } from '../trace/otlp/connection.ts';
-import { defaultDestination } from './default-collector.ts';
-import { ALLOWLIST_ENTRY } from './tracing/allowlist.ts';
+import { takeExporterVariables } from '../lib/otlp/connection.ts';
+import { ALLOWLIST_ENTRY } from './policy/allowlist.ts';
+import { defaultDestination } from './policy/default-collector.ts';
 
 const matching = (pattern: RegExp, what: string) =>
   z.string(`must be ${what}`).check(z.regex(pattern, `must be ${what}`));

@@ -4,8 +4,8 @@ import { metrics, type Tracer, trace } from '@opentelemetry/api';
 import { PrometheusExporter } from '@opentelemetry/exporter-prometheus';
 import { NodeSDK } from '@opentelemetry/sdk-node';
 import type { ReadableSpan, SpanExporter } from '@opentelemetry/sdk-trace';
-import type { Span } from '../trace/span.ts';
-import type { Link } from './controller/link.ts';
+import type { Span } from '../lib/trace/span.ts';
+import type { CollectorClient } from './controller/export/collector-client.ts';
 import { createMetrics, type Metrics } from './metrics.ts';
 
 export interface Telemetry {
@@ -35,14 +35,14 @@ function ownSpan(span: ReadableSpan): Span {
   };
 }
 
-const exporterOver = (link: Link): SpanExporter => ({
+const exporterOver = (link: CollectorClient): SpanExporter => ({
   export: (spans, done) =>
     link.send(spans.map(ownSpan)).then(({ kind }) => done({ code: kind === 'accepted' ? 0 : 1 })),
   shutdown: async () => link.close(),
 });
 
 /** Everything is named, as the SDK would otherwise push metrics and logs to an OTLP collector too. */
-export function startTelemetry(ownTraces: Link | undefined): Telemetry {
+export function startTelemetry(ownTraces: CollectorClient | undefined): Telemetry {
   // The SDK's own log is not JSON, and would repeat what collectors answer.
   delete process.env.OTEL_LOG_LEVEL;
   const prometheus = new PrometheusExporter({

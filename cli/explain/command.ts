@@ -1,5 +1,5 @@
-import { batchOwner } from '../../trace/kube/fields.ts';
-import type { KubeObject } from '../../trace/kube/objects.ts';
+import { batchOwner } from '../../lib/kube/fields.ts';
+import type { KubeObject } from '../../lib/kube/objects.ts';
 import {
   Cluster,
   type ClusterOptions,

@@ -3,7 +3,7 @@ import { existsSync, globSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { messageOf } from '../../trace/text.ts';
+import { messageOf } from '../../lib/text.ts';
 import { type Document, yamlDocuments } from './yaml.ts';
 
 export interface Manifest {

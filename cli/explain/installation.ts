@@ -1,6 +1,7 @@
 // The service's settings, read from its Deployment. No Secret is read, and no file that a setting names.
-import type { Container, KubeObject, StringMap } from '../../trace/kube/objects.ts';
-import { type Breaker, readBreakers } from '../../webhook/cache/breakers.ts';
+import type { KubeObject, StringMap } from '../../lib/kube/objects.ts';
+import type { WireContainer } from '../../lib/kube/wire.ts';
+import { type Breaker, readBreakers } from '../../webhook/back-off/breakers.ts';
 import { readSettings, type Settings, variables } from '../../webhook/settings.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 
@@ -12,7 +13,7 @@ export interface Installation {
   assumption: string | undefined;
 }
 
-type ServiceContainer = Container & { envFrom?: unknown[] };
+type ServiceContainer = WireContainer & { envFrom?: unknown[] };
 type Deployment = KubeObject & { spec: { template: { spec: { containers: ServiceContainer[] } } } };
 
 const NAME = 'jobtracer';

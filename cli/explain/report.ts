@@ -1,5 +1,5 @@
 import { dump } from 'js-yaml';
-import { clean } from '../../trace/text.ts';
+import { clean } from '../../lib/text.ts';
 import { type Canvas, harmless, labelled, paint, type Style } from '../text.ts';
 import type { Verdict } from './verdict.ts';
 

@@ -1,6 +1,6 @@
 // The fields that the decision reads, checked as the API server would check them, and written as it would store them.
 import * as z from 'zod/mini';
-import { canonicalQuantity } from '../../webhook/kube/quantity.ts';
+import { canonicalQuantity } from '../../lib/kube/quantity.ts';
 import type { Manifest } from './documents.ts';
 
 /** A field that is null or empty is stored as absent. */

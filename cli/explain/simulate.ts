@@ -1,6 +1,7 @@
 // What the cluster would make of a manifest on its way to admission. A dry run would need the right to create pods.
-import { JOB_NAME_LABEL } from '../../trace/kube/names.ts';
-import type { Container, Job, KubeObject, LimitRange, Metadata, Pod, PodSpec } from '../../trace/kube/objects.ts';
+import { JOB_NAME_LABEL } from '../../lib/kube/names.ts';
+import type { Job, KubeObject, LimitRange } from '../../lib/kube/objects.ts';
+import type { WireContainer, WireMetadata, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { Written } from './schemas.ts';
 
 // Fixed, so that the output for one file is always the same.
@@ -11,14 +12,14 @@ const NO_RETRY_LIMIT = 2 ** 31 - 1;
 type WrittenMetadata = Written<'Job'>['metadata'];
 
 export interface Workload {
-  job: Job & { spec: { template: { spec: PodSpec } } };
+  job: Job & { spec: { template: { spec: WirePodSpec } } };
   cronJob: KubeObject | undefined;
 }
 
 export const nameIn = ({ name, generateName }: WrittenMetadata): string => name || generateName || '';
 
 const created = (metadata: WrittenMetadata, namespace: string, uid: string) =>
-  ({ ...metadata, name: nameIn(metadata), namespace, uid, creationTimestamp: '' }) as Metadata;
+  ({ ...metadata, name: nameIn(metadata), namespace, uid, creationTimestamp: '' }) as WireMetadata;
 
 export function fromJob({ metadata, spec }: Written<'Job'>, namespace: string): Workload {
   const defaulted = {
@@ -50,7 +51,7 @@ export function storedLimitRange(written: Written<'LimitRange'>): LimitRange {
 }
 
 /** Requests are filled from the container's own limits first, and only then from the LimitRanges. */
-function withResources(container: Container, limitRanges: LimitRange[]): Container {
+function withResources(container: WireContainer, limitRanges: LimitRange[]): WireContainer {
   let { limits, requests } = container.resources ?? {};
   requests = { ...limits, ...requests };
   for (const limit of limitRanges.flatMap(({ spec }) => spec?.limits ?? [])) {
@@ -61,10 +62,10 @@ function withResources(container: Container, limitRanges: LimitRange[]): Contain
   return { ...container, resources: { limits, requests } };
 }
 
-export function podOf({ metadata, spec }: Workload['job'], limitRanges: LimitRange[]): Pod {
+export function podOf({ metadata, spec }: Workload['job'], limitRanges: LimitRange[]): WirePod {
   const { containers, initContainers } = spec.template.spec;
-  const { labels, annotations } = (spec.template.metadata ?? {}) as Partial<Metadata>;
-  const filled = (container: Container) => withResources(container, limitRanges);
+  const { labels, annotations } = (spec.template.metadata ?? {}) as Partial<WireMetadata>;
+  const filled = (container: WireContainer) => withResources(container, limitRanges);
   return {
     metadata: {
       ...created({}, metadata.namespace, ''),

@@ -1,13 +1,14 @@
 // What a namespace would be like once the file is applied: what the cluster has, with the file's objects over it.
 
-import { ENABLED_LABEL } from '../../trace/kube/names.ts';
-import type { KubeObject, LimitRange, Metadata } from '../../trace/kube/objects.ts';
+import { ENABLED_LABEL } from '../../lib/kube/names.ts';
+import type { LimitRange } from '../../lib/kube/objects.ts';
+import type { WireMetadata, WireObject } from '../../lib/kube/wire.ts';
 import {
   isExempt,
   type JobTracer,
   type NamespacePolicy,
   namespacePolicy,
-} from '../../webhook/tracing/namespace-policy.ts';
+} from '../../webhook/policy/namespace-policy.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import type { Installation } from './installation.ts';
 import type { Written } from './schemas.ts';
@@ -31,14 +32,14 @@ export interface Surroundings {
 async function readNamespace(cluster: Cluster | undefined, namespace: string) {
   if (!cluster) return [FORBIDDEN, FORBIDDEN, FORBIDDEN] as const;
   return Promise.all([
-    cluster.get<KubeObject>('namespaces', undefined, namespace).catch(unlessForbidden),
+    cluster.get<WireObject>('namespaces', undefined, namespace).catch(unlessForbidden),
     cluster.list<JobTracer>({ resource: 'jobtracers', namespace }).catch(unlessForbidden),
     cluster.list<LimitRange>({ resource: 'limitranges', namespace }).catch(unlessForbidden),
   ]);
 }
 
 /** An object that is applied again keeps its age, and a new one is the youngest. */
-function overlaid<T extends KubeObject>(stored: T[] | typeof FORBIDDEN, written: T[]): T[] {
+function overlaid<T extends WireObject>(stored: T[] | typeof FORBIDDEN, written: T[]): T[] {
   const byName = new Map(stored === FORBIDDEN ? [] : stored.map((object) => [object.metadata.name, object]));
   const now = new Date().toISOString();
   for (const object of written) {
@@ -74,7 +75,7 @@ export async function surroundingsOf(
     ...writtenLabels,
   };
   const exception = exceptionFor(name, Boolean(stored ?? additions.namespace), installation);
-  const namespace = { metadata: { name, labels } as Metadata };
+  const namespace = { metadata: { name, labels } as WireMetadata };
   const policy = exception ? undefined : namespacePolicy(namespace, tracers, installation.settings);
 
   const labelDecides = !policy?.tracer?.spec?.collectorEndpoint?.trim() && writtenLabels?.[ENABLED_LABEL] === undefined;

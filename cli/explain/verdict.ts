@@ -1,12 +1,12 @@
 // The service's own decision, put into words.
 
 import type { Operation } from 'fast-json-patch';
-import { sampledShare } from '../../trace/budget.ts';
+import { sampledShare } from '../../lib/trace/budget.ts';
 import { decide } from '../../webhook/admission/decide.ts';
 import { buildPatch } from '../../webhook/admission/patch.ts';
 import { NO_SIDECAR_REASONS, type Reason, UNTOUCHED_REASONS } from '../../webhook/admission/reasons.ts';
-import { isInForce } from '../../webhook/cache/breakers.ts';
-import { jobTracing, type Traced } from '../../webhook/tracing/job-tracing.ts';
+import { isInForce } from '../../webhook/back-off/breakers.ts';
+import { jobTracing, type Traced } from '../../webhook/policy/job-tracing.ts';
 import { type Installation, UNKNOWN_COLLECTOR } from './installation.ts';
 import { podOf, type Workload } from './simulate.ts';
 import type { Surroundings } from './surroundings.ts';

@@ -1,6 +1,7 @@
-import { batchOwner, createdAt } from '../../trace/kube/fields.ts';
-import type { Job, KubeEvent, KubeObject, Pod } from '../../trace/kube/objects.ts';
-import type { Selection } from '../../webhook/kube/client.ts';
+import type { Selection } from '../../lib/kube/client.ts';
+import { batchOwner, createdAt } from '../../lib/kube/fields.ts';
+import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
+import type { KubeEvent } from '../../lib/kube/wire.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import { Story } from './story.ts';
 

@@ -1,4 +1,4 @@
-import { describe } from '../../trace/spans/causes.ts';
+import { describe } from '../../lib/trace/spans/causes.ts';
 import { type Canvas, counted, labelled, paint, type Style } from '../text.ts';
 import { formatDuration, waterfall } from '../waterfall.ts';
 import { fold, podsIn, stateOf } from './fold.ts';

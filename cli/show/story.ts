@@ -1,6 +1,10 @@
-import { contextOf, contextOnPod, type JobContext } from '../../trace/context.ts';
-import { type JobHistory, jobEnding, observeJob } from '../../trace/history/job-history.ts';
-import { addNotice, type Notice, noticeOf } from '../../trace/history/notices.ts';
+import { batchOwner, endedPodCount } from '../../lib/kube/fields.ts';
+import { TRACE_ID } from '../../lib/kube/names.ts';
+import type { Job, Pod } from '../../lib/kube/objects.ts';
+import type { KubeEvent } from '../../lib/kube/wire.ts';
+import { contextOf, contextOnPod, type JobContext } from '../../lib/trace/context.ts';
+import { addEvent, type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
+import { type JobHistory, jobEnding, observeJob } from '../../lib/trace/history/job-history.ts';
 import {
   awaitsExits,
   type Cause,
@@ -9,19 +13,16 @@ import {
   type PodHistory,
   podEnd,
   podHasEnded,
-} from '../../trace/history/pod-history.ts';
-import { batchOwner, endedPodCount } from '../../trace/kube/fields.ts';
-import { TRACE_ID } from '../../trace/kube/names.ts';
-import type { Job, KubeEvent, Pod } from '../../trace/kube/objects.ts';
-import type { Stage } from '../../trace/span.ts';
-import { jobScope, podScope, podSpanIdOf, type Scope, toSpan } from '../../trace/spans/assemble.ts';
-import { jobStage, suspensionStages } from '../../trace/spans/job.ts';
-import { podStages } from '../../trace/spans/pod.ts';
-import { podFailure } from '../../trace/spans/pod-failure.ts';
-import { podState } from '../../trace/spans/pod-state.ts';
-import { jobStall } from '../../trace/spans/stalls.ts';
-import { parentOf, resourceOf } from '../../webhook/tracing/job-annotations.ts';
-import { standalonePolicy } from '../../webhook/tracing/namespace-policy.ts';
+} from '../../lib/trace/history/pod-history.ts';
+import type { Stage } from '../../lib/trace/span.ts';
+import { jobScope, podScope, podSpanIdOf, type Scope, toSpan } from '../../lib/trace/spans/assemble.ts';
+import { jobStage, suspensionStages } from '../../lib/trace/spans/job.ts';
+import { podStages } from '../../lib/trace/spans/pod.ts';
+import { podFailure } from '../../lib/trace/spans/pod-failure.ts';
+import { podState } from '../../lib/trace/spans/pod-state.ts';
+import { jobStall } from '../../lib/trace/spans/stalls.ts';
+import { parentOf, resourceOf } from '../../webhook/policy/job-annotations.ts';
+import { standalonePolicy } from '../../webhook/policy/namespace-policy.ts';
 import type { DrawnSpan } from '../waterfall.ts';
 
 /** A Job at one moment. */
@@ -47,10 +48,10 @@ export class Story {
   #exitsDueAt = 0;
   readonly #pods = new Map<string, PodHistory>();
   /** By their subject's UID. An Event may arrive before its pod. */
-  readonly #notices = new Map<string, Notice[]>();
+  readonly #events = new Map<string, ObservedEvent[]>();
 
   constructor(job: Job) {
-    this.#history = { ...observeJob(job), notices: this.#noticesOf(job.metadata.uid) };
+    this.#history = { ...observeJob(job), events: this.#eventsOf(job.metadata.uid) };
   }
 
   get job(): Job {
@@ -77,13 +78,13 @@ export class Story {
     const { uid } = pod.metadata;
     const before = this.#pods.get(uid);
     if (!before && !this.#owns(pod)) return;
-    this.#pods.set(uid, { ...observePod(pod, before), notices: this.#noticesOf(uid), goneAt });
+    this.#pods.set(uid, { ...observePod(pod, before), events: this.#eventsOf(uid), goneAt });
     this.#exitsDueAt = Date.now() + LATE_EXITS_MS;
   }
 
   seeEvent(event: KubeEvent): void {
-    const notice = noticeOf(event);
-    if (notice && event.involvedObject.uid) addNotice(this.#noticesOf(event.involvedObject.uid), notice);
+    const observed = observeEvent(event);
+    if (observed && event.involvedObject.uid) addEvent(this.#eventsOf(event.involvedObject.uid), observed);
   }
 
   snapshot(now: number): Snapshot {
@@ -128,9 +129,9 @@ export class Story {
     return batchOwner(pod.metadata, 'Job')?.uid === this.job.metadata.uid;
   }
 
-  #noticesOf(uid: string): Notice[] {
-    const notices = this.#notices.get(uid) ?? [];
-    this.#notices.set(uid, notices);
-    return notices;
+  #eventsOf(uid: string): ObservedEvent[] {
+    const events = this.#events.get(uid) ?? [];
+    this.#events.set(uid, events);
+    return events;
   }
 }

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createNoopMeter } from '@opentelemetry/api';
-import type { Job, KubeEvent, KubeObject, Pod } from '../../trace/kube/objects.ts';
-import { messageOf } from '../../trace/text.ts';
-import type { Selection } from '../../webhook/kube/client.ts';
-import { type Handlers, Informer, LONGEST_PAUSE_MS } from '../../webhook/kube/informer.ts';
+import type { Selection } from '../../lib/kube/client.ts';
+import { type Handlers, Informer, LONGEST_PAUSE_MS } from '../../lib/kube/informer.ts';
+import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
+import type { KubeEvent } from '../../lib/kube/wire.ts';
+import { messageOf } from '../../lib/text.ts';
 import { createMetrics } from '../../webhook/metrics.ts';
 import type { Cluster } from '../cluster.ts';
 import { selectionsFor } from './read.ts';

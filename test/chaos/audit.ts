@@ -86,7 +86,7 @@ const podsPlanned = (plan) => (plan.spec?.completions ?? 1) + Number(plan.failsO
 
 /**
  * When the API server dies, the Job controller can miss an answer, or act on a Job that it has not heard of since.
- * It then makes a pod over again, with or without jobtracer, and deletes it if it notices in time.
+ * It then makes a pod over again, with or without jobtracer, and deletes it if it events in time.
  */
 function killsThatExplain({ apiServerKills }, job, pods) {
   const lastPod = Math.max(...pods.map(createdAt));

@@ -35,7 +35,7 @@ export async function fragileCollector(t, protocol) {
   return { tracer, spans, faults };
 }
 
-/** Asks them, as Kubernetes' own parts can take half a minute to notice that the API server is back. */
+/** Asks them, as Kubernetes' own parts can take half a minute to event that the API server is back. */
 async function areBothReady() {
   const staying = (await servicePods()).filter(({ metadata }) => !metadata.deletionTimestamp);
   const answers = await Promise.all(staying.map((pod) => askReplica(pod, '/readyz')));

@@ -1,6 +1,6 @@
 import { KubeConfig } from '@kubernetes/client-node';
 import t from 'tap';
-import { Kube } from '../../webhook/kube/client.ts';
+import { Kube } from '../../lib/kube/client.ts';
 import { namespace, ref } from '../support/index.ts';
 
 t.test('a list of very large objects comes whole, in pages that are not large', async (t) => {

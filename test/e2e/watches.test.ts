@@ -3,10 +3,10 @@ import { subscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { metrics as otel } from '@opentelemetry/api';
 import t from 'tap';
-import { Election } from '../../webhook/controller/election.ts';
-import { Kube } from '../../webhook/kube/client.ts';
-import { Informer } from '../../webhook/kube/informer.ts';
-import { loadKubeConfig } from '../../webhook/kube/kubeconfig.ts';
+import { Kube } from '../../lib/kube/client.ts';
+import { Informer } from '../../lib/kube/informer.ts';
+import { loadKubeConfig } from '../../lib/kube/kubeconfig.ts';
+import { Election } from '../../webhook/controller/leader/election.ts';
 import { createMetrics } from '../../webhook/metrics.ts';
 import { api, namespace, ref, until } from '../support/index.ts';
 

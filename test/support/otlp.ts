@@ -1,6 +1,6 @@
 // OTLP messages, read and written with the official definitions and none of jobtracer's code.
 import root from 'otlp-definitions/build/src/generated/root.js';
-import type { Span } from '../../trace/span.ts';
+import type { Span } from '../../lib/trace/span.ts';
 
 const { ExportTraceServiceRequest, ExportTraceServiceResponse } = root.opentelemetry.proto.collector.trace.v1;
 

@@ -25,7 +25,7 @@ t.test('every link and every path in the docs leads somewhere', async (t) => {
   for (const page of pages) {
     const links = [...prose(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].map(([, link]) => link);
     const paths =
-      read(page).match(/(?<![\w/.-])(?:trace|sidecar|webhook|cli|manifests|certs|test)\/[\w./-]*[\w/]/g) ?? [];
+      read(page).match(/(?<![\w/.-])(?:lib|sidecar|webhook|cli|manifests|certs|test)\/[\w./-]*[\w/]/g) ?? [];
     const broken = [
       ...links.filter((link) => leadsNowhere(page, link)),
       ...paths.filter((path) => !existsSync(join(ROOT, path))),

@@ -2,7 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { messageOf } from '../../trace/text.ts';
+import { messageOf } from '../../lib/text.ts';
 import { log } from '../log.ts';
 
 export interface KeyPair {

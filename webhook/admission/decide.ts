@@ -1,19 +1,20 @@
-import { isSampled, sampledShare } from '../../trace/budget.ts';
-import { jobSpanIdIn, type PodContext, traceIdIn } from '../../trace/context.ts';
-import { COLLECTOR, CONTEXT, POD_SPAN_ID, SIDECAR, SPAN_ID, TRACE_ID, TRACED_LABEL } from '../../trace/kube/names.ts';
-import type { Container, Job, LimitRange, Pod, StringMap } from '../../trace/kube/objects.ts';
-import { admittedSpanId } from '../../trace/spans/assemble.ts';
-import type { Breaker } from '../cache/breakers.ts';
+import { COLLECTOR, CONTEXT, POD_SPAN_ID, SIDECAR, SPAN_ID, TRACE_ID, TRACED_LABEL } from '../../lib/kube/names.ts';
+import type { Job, LimitRange, StringMap } from '../../lib/kube/objects.ts';
+import type { WireContainer, WirePod } from '../../lib/kube/wire.ts';
+import { isSampled, sampledShare } from '../../lib/trace/budget.ts';
+import { jobSpanIdIn, type PodContext, traceIdIn } from '../../lib/trace/context.ts';
+import { admittedSpanId } from '../../lib/trace/spans/assemble.ts';
+import type { Breaker } from '../back-off/breakers.ts';
+import { isLocal } from '../policy/allowlist.ts';
+import { isIgnored } from '../policy/job-annotations.ts';
+import type { Traced, Tracing } from '../policy/job-tracing.ts';
 import type { Settings } from '../settings.ts';
-import { isLocal } from '../tracing/allowlist.ts';
-import { isIgnored } from '../tracing/job-annotations.ts';
-import type { Traced, Tracing } from '../tracing/job-tracing.ts';
 import { obstacleIn, riskIn } from './predict.ts';
 import type { NoSidecarReason, UntouchedReason } from './reasons.ts';
 import { sidecarFor } from './sidecar.ts';
 
 export interface Facts {
-  pod: Pod;
+  pod: WirePod;
   job: Job;
   tracing: Tracing;
   limitRanges: LimitRange[];
@@ -34,7 +35,7 @@ export interface Plan {
   labels: StringMap;
   traceparent: 'sampled' | 'unsampled' | undefined;
   failureLogs: boolean;
-  sidecar: Container | undefined;
+  sidecar: WireContainer | undefined;
   pullSecrets: string[];
 }
 
@@ -105,12 +106,12 @@ function whyNoSidecar(
 }
 
 /** A label that the Job's selector excludes would make its controller create pods without end. */
-function labelsFor(pod: Pod, job: Job): StringMap {
+function labelsFor(pod: WirePod, job: Job): StringMap {
   const isSelectedOn = job.spec.selector?.matchExpressions?.some(({ key }) => key === TRACED_LABEL);
   return isSelectedOn || pod.metadata.labels?.[TRACED_LABEL] !== undefined ? {} : { [TRACED_LABEL]: 'true' };
 }
 
-function fitsAnnotations(pod: Pod, ours: StringMap): boolean {
+function fitsAnnotations(pod: WirePod, ours: StringMap): boolean {
   const all = { ...pod.metadata.annotations, ...ours };
   let bytes = ROOM_FOR_MARK_BYTES;
   for (const name in all) bytes += name.length + Buffer.byteLength(all[name] ?? '');

@@ -1,13 +1,14 @@
-import { randomSpanId } from '../../trace/ids.ts';
-import { batchOwner } from '../../trace/kube/fields.ts';
-import type { Job, KubeObject, OwnerReference, Pod } from '../../trace/kube/objects.ts';
+import { pathOf } from '../../lib/kube/client.ts';
+import { batchOwner } from '../../lib/kube/fields.ts';
+import type { Job, KubeObject, OwnerReference } from '../../lib/kube/objects.ts';
+import type { WirePod } from '../../lib/kube/wire.ts';
 import type { Caches } from '../cache/caches.ts';
-import { pathOf } from '../kube/client.ts';
+import { jobTracing, type Tracing } from '../policy/job-tracing.ts';
+import type { NamespacePolicy } from '../policy/namespace-policy.ts';
 import type { Runtime } from '../runtime.ts';
-import { jobTracing, type Tracing } from '../tracing/job-tracing.ts';
-import type { NamespacePolicy } from '../tracing/namespace-policy.ts';
 import type { Facts } from './decide.ts';
 import type { UntouchedReason } from './reasons.ts';
+import { randomSpanId } from './span-id.ts';
 
 // A Job and its CronJob together stay within the webhook's timeout of 2 s.
 const FETCH_DEADLINE_MS = 700;
@@ -28,7 +29,7 @@ export class FactFinder {
     this.#caches = caches;
   }
 
-  async about(pod: Pod, namespace: string): Promise<Facts | UntouchedReason> {
+  async about(pod: WirePod, namespace: string): Promise<Facts | UntouchedReason> {
     const { policies, workloads, breakers } = this.#caches;
     const owner = batchOwner(pod.metadata, 'Job');
     if (!owner) return 'not-a-job';

@@ -1,9 +1,10 @@
 // Lists are patched entry by entry. A diff would go by position, and rewrite the user's init containers.
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { containerKey, deriveSpanId, formatTraceparent } from '../../trace/ids.ts';
-import { isOurSidecar } from '../../trace/kube/fields.ts';
-import { POD_SPAN_ID } from '../../trace/kube/names.ts';
-import type { Container, Pod, PodSpec, StringMap } from '../../trace/kube/objects.ts';
+import { isOurSidecar } from '../../lib/kube/fields.ts';
+import { POD_SPAN_ID } from '../../lib/kube/names.ts';
+import type { StringMap } from '../../lib/kube/objects.ts';
+import type { WireContainer, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
+import { containerKey, deriveSpanId, formatTraceparent } from '../../lib/trace/ids.ts';
 import type { Plan } from './decide.ts';
 import { ADMITTED_AS, TOKEN_VOLUME, tokenVolume, userFor } from './sidecar.ts';
 
@@ -21,12 +22,12 @@ function setEntries(path: string, present: StringMap | undefined, wanted: String
 }
 
 /** The span IDs of the pod that this one was copied from, or its own on a second pass. */
-function earlierSpanIds({ metadata, spec }: Pod): string[] {
+function earlierSpanIds({ metadata, spec }: WirePod): string[] {
   const inSpec = spec.initContainers?.find(isOurSidecar)?.env?.find(({ name }) => name === ADMITTED_AS)?.value;
   return [metadata.annotations?.[POD_SPAN_ID], inSpec].filter((id) => id !== undefined);
 }
 
-function traceparentPatch(path: string, { name, env }: Container, plan: Plan, earlier: string[]): Operation[] {
+function traceparentPatch(path: string, { name, env }: WireContainer, plan: Plan, earlier: string[]): Operation[] {
   const spanIdUnder = (podSpanId: string) => deriveSpanId(podSpanId, containerKey(name));
   const sampled = plan.traceparent === 'sampled';
   const value =
@@ -39,7 +40,12 @@ function traceparentPatch(path: string, { name, env }: Container, plan: Plan, ea
   return [value ? add(`${path}/env/${index}/value`, value) : { op: 'remove', path: `${path}/env/${index}` }];
 }
 
-function workloadPatch(pod: Pod, list: 'initContainers' | 'containers', plan: Plan, earlier: string[]): Operation[] {
+function workloadPatch(
+  pod: WirePod,
+  list: 'initContainers' | 'containers',
+  plan: Plan,
+  earlier: string[],
+): Operation[] {
   return (pod.spec[list] ?? []).flatMap((container, index) => {
     if (isOurSidecar(container)) return [];
     const path = `/spec/${list}/${index}`;
@@ -52,7 +58,7 @@ function workloadPatch(pod: Pod, list: 'initContainers' | 'containers', plan: Pl
 }
 
 /** Other webhooks' changes stand, but for those with which the sidecar would block the pod. */
-function repairPatch(path: string, { restartPolicy, securityContext }: Container, spec: PodSpec): Operation[] {
+function repairPatch(path: string, { restartPolicy, securityContext }: WireContainer, spec: WirePodSpec): Operation[] {
   const user = securityContext?.runAsNonRoot && securityContext.runAsUser === undefined && userFor(spec);
   return [
     ...(restartPolicy === 'Always' ? [] : [add(`${path}/restartPolicy`, 'Always')]),
@@ -60,7 +66,7 @@ function repairPatch(path: string, { restartPolicy, securityContext }: Container
   ];
 }
 
-function sidecarPatch(spec: PodSpec, { sidecar, isRepeat }: Plan): Operation[] {
+function sidecarPatch(spec: WirePodSpec, { sidecar, isRepeat }: Plan): Operation[] {
   const index = spec.initContainers?.findIndex(isOurSidecar) ?? -1;
   const path = `/spec/initContainers/${index}`;
   const present = spec.initContainers?.[index];
@@ -75,7 +81,7 @@ function sidecarPatch(spec: PodSpec, { sidecar, isRepeat }: Plan): Operation[] {
 }
 
 /** The sidecar comes last, as it moves the init containers that the other operations point at. */
-export function buildPatch(pod: Pod, plan: Plan): Operation[] {
+export function buildPatch(pod: WirePod, plan: Plan): Operation[] {
   const { metadata, spec } = pod;
   const earlier = earlierSpanIds(pod);
   const pullSecrets = plan.pullSecrets.filter((wanted) => !spec.imagePullSecrets?.some(({ name }) => name === wanted));
@@ -94,7 +100,7 @@ export function buildPatch(pod: Pod, plan: Plan): Operation[] {
 }
 
 /** Throws unless the patch applies strictly, since `failurePolicy` does not cover one that fails. It spoils the pod. */
-export function checkPatch(pod: Pod, patch: Operation[]): void {
+export function checkPatch(pod: WirePod, patch: Operation[]): void {
   // Only the paths can fail, none leads into an added value, and walking the sidecar's would double the cost.
   jsonPatch.applyPatch(
     pod,

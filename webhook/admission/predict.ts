@@ -1,8 +1,9 @@
 // The ways in which a sidecar would change what happens to a Job, as far as they can be told beforehand.
-import { isOurSidecar, workloadContainers } from '../../trace/kube/fields.ts';
-import { SIDECAR_NAME, TERMINATION_MESSAGE_PATH } from '../../trace/kube/names.ts';
-import type { Container, Job, Limit, LimitRange, PodSpec } from '../../trace/kube/objects.ts';
-import { isSameAmount } from '../kube/quantity.ts';
+import { isOurSidecar, workloadContainers } from '../../lib/kube/fields.ts';
+import { SIDECAR_NAME, TERMINATION_MESSAGE_PATH } from '../../lib/kube/names.ts';
+import type { Job, Limit, LimitRange } from '../../lib/kube/objects.ts';
+import { isSameAmount } from '../../lib/kube/quantity.ts';
+import type { WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { NoSidecarReason } from './reasons.ts';
 import { TOKEN_VOLUME } from './sidecar.ts';
 
@@ -16,7 +17,7 @@ const SHORTEST_DEADLINE_SECONDS = 300;
 const SHORTEST_ROUND_SECONDS = 60;
 
 /** The values of a node label that the pod insists on, if it does. */
-function requiredValues(spec: PodSpec, label: string): string[] {
+function requiredValues(spec: WirePodSpec, label: string): string[] {
   const names = [`kubernetes.io/${label}`, `beta.kubernetes.io/${label}`];
   const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
   const requirements = terms.flatMap((term) => term.matchExpressions ?? []);
@@ -28,15 +29,15 @@ function requiredValues(spec: PodSpec, label: string): string[] {
   ];
 }
 
-function hasNameClash(spec: PodSpec): boolean {
+function hasNameClash(spec: WirePodSpec): boolean {
   const hasOwnVolume =
     spec.volumes?.some(({ name }) => name === TOKEN_VOLUME) && !spec.initContainers?.some(isOurSidecar);
-  const named = ({ name }: Container) => name === SIDECAR_NAME;
+  const named = ({ name }: WireContainer) => name === SIDECAR_NAME;
   return Boolean(hasOwnVolume) || spec.containers.some(named) || workloadContainers(spec).some(named);
 }
 
 /** Why the sidecar cannot work in this pod at all. */
-export function obstacleIn(spec: PodSpec): NoSidecarReason | undefined {
+export function obstacleIn(spec: WirePodSpec): NoSidecarReason | undefined {
   if (spec.os?.name === 'windows') return 'windows';
   if (spec.nodeSelector || spec.affinity) {
     if (requiredValues(spec, 'os').includes('windows') || spec.nodeSelector?.['node.kubernetes.io/windows-build'])
@@ -48,14 +49,14 @@ export function obstacleIn(spec: PodSpec): NoSidecarReason | undefined {
 
 const isPositive = (quantity: string | undefined): boolean => Number.parseFloat(quantity ?? '') > 0;
 
-function isGuaranteed({ resources: { limits, requests } = {} }: Container): boolean {
+function isGuaranteed({ resources: { limits, requests } = {} }: WireContainer): boolean {
   return ['cpu', 'memory'].every((name) => {
     const limit = limits?.[name] ?? '0';
     return isPositive(limit) && isSameAmount(requests?.[name] ?? limit, limit);
   });
 }
 
-function reactsToZero(pod: PodSpec, limit: Limit): boolean {
+function reactsToZero(pod: WirePodSpec, limit: Limit): boolean {
   const { type, min = {}, max = {}, maxLimitRequestRatio = {} } = limit;
   // A pod with no limit at all is refused under a maximum, and the sidecar's zero would let it through.
   const isUnlimited = (name: string) => !workloadContainers(pod).some(({ resources }) => resources?.limits?.[name]);
@@ -69,7 +70,7 @@ function reactsToZero(pod: PodSpec, limit: Limit): boolean {
   );
 }
 
-function hasShortDeadline(pod: PodSpec, { spec }: Job): boolean {
+function hasShortDeadline(pod: WirePodSpec, { spec }: Job): boolean {
   const rounds = Math.ceil((spec.completions ?? 1) / (spec.parallelism || 1));
   const jobNeeds = Math.max(SHORTEST_DEADLINE_SECONDS, rounds * SHORTEST_ROUND_SECONDS);
   const never = Number.POSITIVE_INFINITY;
@@ -79,20 +80,20 @@ function hasShortDeadline(pod: PodSpec, { spec }: Job): boolean {
 }
 
 /** The Job controller adds up the restarts in all running pods, and a sidecar that crashes does so in each. */
-function hasLowBackoffLimit({ restartPolicy }: PodSpec, { spec }: Job): boolean {
+function hasLowBackoffLimit({ restartPolicy }: WirePodSpec, { spec }: Job): boolean {
   const { parallelism = 1, completions = parallelism, backoffLimit = DEFAULT_BACKOFF_LIMIT } = spec;
   const needed = Math.max(DEFAULT_BACKOFF_LIMIT, Math.min(parallelism, completions) * RESTARTS_PER_RESCUE);
   return restartPolicy === 'OnFailure' && backoffLimit < needed;
 }
 
 /** A pod's termination messages share 12 KiB and have 4 KiB each at most, so a fourth container shortens them all. */
-function reliesOnMessages(pod: PodSpec): boolean {
+function reliesOnMessages(pod: WirePodSpec): boolean {
   const containers = workloadContainers(pod);
-  const isChosen = ({ terminationMessagePath: path }: Container) => path && path !== TERMINATION_MESSAGE_PATH;
+  const isChosen = ({ terminationMessagePath: path }: WireContainer) => path && path !== TERMINATION_MESSAGE_PATH;
   return containers.length >= 3 && containers.some(isChosen);
 }
 
-type Risk = [NoSidecarReason, (pod: PodSpec, job: Job, limitRanges: LimitRange[]) => boolean | undefined];
+type Risk = [NoSidecarReason, (pod: WirePodSpec, job: Job, limitRanges: LimitRange[]) => boolean | undefined];
 
 const RISKS: Risk[] = [
   ['pod-memory-limit', (pod) => isPositive(pod.resources?.limits?.memory)],
@@ -115,5 +116,5 @@ const RISKS: Risk[] = [
 ];
 
 /** Why `Auto` leaves the sidecar out, where `Always` would not. */
-export const riskIn = (pod: PodSpec, job: Job, limitRanges: LimitRange[]): NoSidecarReason | undefined =>
+export const riskIn = (pod: WirePodSpec, job: Job, limitRanges: LimitRange[]): NoSidecarReason | undefined =>
   RISKS.find(([, applies]) => applies(pod, job, limitRanges))?.[0];

@@ -1,12 +1,12 @@
 import type { Tracer } from '@opentelemetry/api';
-import type { Pod } from '../../trace/kube/objects.ts';
-import { messageOf } from '../../trace/text.ts';
+import type { WirePod } from '../../lib/kube/wire.ts';
+import { messageOf } from '../../lib/text.ts';
+import type { Refusals } from '../back-off/refusals.ts';
 import { log } from '../log.ts';
 import type { Metrics } from '../metrics.ts';
 import { decide } from './decide.ts';
 import type { FactFinder } from './facts.ts';
 import { buildPatch, checkPatch } from './patch.ts';
-import type { Refusals } from './refusals.ts';
 
 interface Request {
   uid: string;
@@ -15,7 +15,7 @@ interface Request {
   subResource?: string;
   namespace: string;
   dryRun?: boolean;
-  object: Pod;
+  object: WirePod;
 }
 
 interface Verdict {

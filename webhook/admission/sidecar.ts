@@ -5,10 +5,10 @@ import {
   SIDECAR_ENV,
   SIDECAR_NAME,
   TRACE_ID,
-} from '../../trace/kube/names.ts';
-import type { Container, PodSpec } from '../../trace/kube/objects.ts';
+} from '../../lib/kube/names.ts';
+import type { WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
+import type { SidecarMode } from '../policy/namespace-policy.ts';
 import type { Settings } from '../settings.ts';
-import type { SidecarMode } from '../tracing/namespace-policy.ts';
 
 export const TOKEN_VOLUME = 'jobtracer-token';
 
@@ -36,16 +36,16 @@ export const tokenVolume = {
 };
 
 /** Naming a user would break an assigned UID range, but under `runAsNonRoot` an inherited root would never start. */
-export const userFor = (pod: PodSpec): number | undefined =>
+export const userFor = (pod: WirePodSpec): number | undefined =>
   pod.securityContext?.runAsUser === 0 ? IMAGE_USER : undefined;
 
 /** It has no `command`, so that a rescue can swap its image for the pause image. */
 export function sidecarFor(
-  pod: PodSpec,
+  pod: WirePodSpec,
   podSpanId: string,
   mode: SidecarMode,
   settings: Settings['sidecar'],
-): Container {
+): WireContainer {
   // Zero leaves scheduling, quotas and the QoS class as they were, and takes no LimitRange default.
   const amounts = mode === 'Always' ? { cpu: settings.cpu, memory: settings.memory } : { cpu: '0', memory: '0' };
   const runAsUser = userFor(pod);

@@ -1,5 +1,5 @@
+import { Breakers } from '../back-off/breakers.ts';
 import type { Runtime } from '../runtime.ts';
-import { Breakers } from './breakers.ts';
 import { Policies } from './policies.ts';
 import { Workloads } from './workloads.ts';
 

@@ -1,16 +1,17 @@
 import { EventEmitter } from 'node:events';
-import { ENABLED_LABEL } from '../../trace/kube/names.ts';
-import type { KubeObject, LimitRange } from '../../trace/kube/objects.ts';
-import type { Selection } from '../kube/client.ts';
-import { Informer } from '../kube/informer.ts';
-import type { Runtime } from '../runtime.ts';
+import type { Selection } from '../../lib/kube/client.ts';
+import { Informer } from '../../lib/kube/informer.ts';
+import { ENABLED_LABEL } from '../../lib/kube/names.ts';
+import type { LimitRange } from '../../lib/kube/objects.ts';
+import type { WireObject } from '../../lib/kube/wire.ts';
 import {
   isExempt,
   type JobTracer,
   type NamespacePolicy,
   namespacePolicy,
   standalonePolicy,
-} from '../tracing/namespace-policy.ts';
+} from '../policy/namespace-policy.ts';
+import type { Runtime } from '../runtime.ts';
 
 type ByNamespace<T> = Map<string, Map<string, T>>;
 
@@ -18,7 +19,7 @@ type ByNamespace<T> = Map<string, Map<string, T>>;
 export class Policies extends EventEmitter<{ change: [namespace: string] }> {
   readonly #runtime: Runtime;
   readonly #policies = new Map<string, NamespacePolicy>();
-  readonly #namespaces: ByNamespace<KubeObject> = new Map();
+  readonly #namespaces: ByNamespace<WireObject> = new Map();
   readonly #tracers: ByNamespace<JobTracer> = new Map();
   readonly #limitRanges: ByNamespace<LimitRange> = new Map();
 
@@ -51,7 +52,7 @@ export class Policies extends EventEmitter<{ change: [namespace: string] }> {
     return new Set([...this.#namespaces.keys(), ...this.#tracers.keys()]);
   }
 
-  namespaceObject(name: string): KubeObject | undefined {
+  namespaceObject(name: string): WireObject | undefined {
     return this.#namespaces.get(name)?.values().next().value;
   }
 
@@ -63,7 +64,7 @@ export class Policies extends EventEmitter<{ change: [namespace: string] }> {
     return [...(this.#limitRanges.get(namespace)?.values() ?? [])];
   }
 
-  #follow<T extends KubeObject>(selection: Selection, index: ByNamespace<T>, onChange?: (namespace: string) => void) {
+  #follow<T extends WireObject>(selection: Selection, index: ByNamespace<T>, onChange?: (namespace: string) => void) {
     const update = (object: T, isGone: boolean) => {
       const { name, namespace = name, uid } = object.metadata;
       const objects = index.get(namespace) ?? new Map<string, T>();

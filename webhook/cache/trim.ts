@@ -1,6 +1,6 @@
 // The service holds every Job and Job pod in the cluster, so it keeps only the fields that it reads.
-import { isOurSidecar } from '../../trace/kube/fields.ts';
-import { COMPLETION_INDEX, RESOURCE_PREFIX, SCHEDULED_TIME, SIDECAR_ENV } from '../../trace/kube/names.ts';
+import { isOurSidecar } from '../../lib/kube/fields.ts';
+import { COMPLETION_INDEX, RESOURCE_PREFIX, SCHEDULED_TIME, SIDECAR_ENV } from '../../lib/kube/names.ts';
 import type {
   Condition,
   Container,
@@ -10,7 +10,7 @@ import type {
   Metadata,
   Pod,
   StringMap,
-} from '../../trace/kube/objects.ts';
+} from '../../lib/kube/objects.ts';
 
 const SIDECAR_SIGN = [{ name: SIDECAR_ENV.context }];
 const POD_CONDITIONS = new Set(['PodScheduled', 'DisruptionTarget', 'Ready']);

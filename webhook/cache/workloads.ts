@@ -1,9 +1,10 @@
 import { EventEmitter } from 'node:events';
-import { type Notice, noticeOf } from '../../trace/history/notices.ts';
-import { batchOwner } from '../../trace/kube/fields.ts';
-import { CONTEXT, IGNORE, JOB_NAME_LABEL } from '../../trace/kube/names.ts';
-import type { Job, KubeEvent, KubeObject, Pod } from '../../trace/kube/objects.ts';
-import { Informer } from '../kube/informer.ts';
+import { batchOwner } from '../../lib/kube/fields.ts';
+import { Informer } from '../../lib/kube/informer.ts';
+import { CONTEXT, IGNORE, JOB_NAME_LABEL } from '../../lib/kube/names.ts';
+import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
+import type { KubeEvent, WireObject } from '../../lib/kube/wire.ts';
+import { type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
 import type { Runtime } from '../runtime.ts';
 import type { Policies } from './policies.ts';
 import { trimJob, trimPod, trimToMetadata } from './trim.ts';
@@ -18,7 +19,7 @@ interface Changes {
   arrival: [pod: Pod];
   /** A CronJob whose opt-out changed. */
   cronJob: [cronJob: KubeObject];
-  notice: [aboutUid: string, notice: Notice, namespace: string];
+  event: [aboutUid: string, event: ObservedEvent, namespace: string];
 }
 
 /** Jobs, CronJobs, and Jobs' pods and Events. Both replicas watch, so that a standby can take over at any time. */
@@ -90,7 +91,7 @@ export class Workloads extends EventEmitter<Changes> {
   }
 
   #podInformer(namespace: string | undefined, labelSelector: string): Informer<Pod> {
-    const isOfJob = ({ metadata }: Pod) =>
+    const isOfJob = ({ metadata }: WireObject) =>
       Boolean(metadata.labels?.[JOB_NAME_LABEL] ?? metadata.annotations?.[CONTEXT] ?? batchOwner(metadata, 'Job'));
     const informer: Informer<Pod> = new Informer(
       { resource: 'pods', namespace, labelSelector },
@@ -134,9 +135,9 @@ export class Workloads extends EventEmitter<Changes> {
     const namespace = this.#runtime.settings.onlyNamespace;
     // An Event counts for as long as its subject lives, so the subject's entry keeps it, and the informer does not.
     const passOn = (event: KubeEvent) => {
-      const notice = this.#policies.of(event.metadata.namespace) && noticeOf(event);
-      if (notice && event.involvedObject.uid)
-        this.emit('notice', event.involvedObject.uid, notice, event.metadata.namespace);
+      const observed = this.#policies.of(event.metadata.namespace) && observeEvent(event);
+      if (observed && event.involvedObject.uid)
+        this.emit('event', event.involvedObject.uid, observed, event.metadata.namespace);
       return undefined;
     };
     return new Informer(

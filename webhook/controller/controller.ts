@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { podHasEnded } from '../../trace/history/pod-history.ts';
-import { batchOwner } from '../../trace/kube/fields.ts';
+import { batchOwner } from '../../lib/kube/fields.ts';
+import { podHasEnded } from '../../lib/trace/history/pod-history.ts';
+import { Rescue } from '../back-off/rescue.ts';
 import type { Caches } from '../cache/caches.ts';
 import type { Departure } from '../cache/workloads.ts';
 import { log } from '../log.ts';
+import type { Problem } from '../policy/job-annotations.ts';
 import type { Runtime } from '../runtime.ts';
-import type { Problem } from '../tracing/job-annotations.ts';
-import { Election } from './election.ts';
-import { type Entry, finish, isGone, type JobEntry, jobOf, type Route, tracingOf } from './entries.ts';
-import { exportProblem } from './export-news.ts';
-import { Grants } from './grants.ts';
-import { Ledger } from './ledger.ts';
-import { Marker } from './marker.ts';
-import { Rescue } from './rescue.ts';
-import { routeJob } from './routing.ts';
-import { Sender } from './sender.ts';
-import { Statuses } from './statuses.ts';
-import { Sweeper } from './sweeper.ts';
-import { Warnings } from './warnings.ts';
+import { JobStore } from './jobs/job-store.ts';
+import { type Entry, finish, isGone, type JobEntry, jobOf, type Route, tracingOf } from './jobs/records.ts';
+import { routeJob } from './jobs/routing.ts';
+import { Sender } from './jobs/sender.ts';
+import { Sweeper } from './jobs/sweeper.ts';
+import { Election } from './leader/election.ts';
+import { Marker } from './progress/marker.ts';
+import { Grants } from './rbac/grants.ts';
+import { exportProblem } from './status/export-problems.ts';
+import { Statuses } from './status/statuses.ts';
+import { Warnings } from './status/warnings.ts';
 
 // Together within the pod's grace period of 30 s.
 const LAST_EXPORTS_MS = 3000;
@@ -30,7 +30,7 @@ const routeKey = (route: Route | undefined) => (typeof route === 'object' ? rout
 export class Controller {
   readonly #runtime: Runtime;
   readonly #caches: Caches;
-  readonly #ledger: Ledger;
+  readonly #ledger: JobStore;
   readonly #sender: Sender;
   readonly #warnings: Warnings;
   readonly #statuses: Statuses;
@@ -45,7 +45,7 @@ export class Controller {
     const isInCluster = !runtime.settings.onlyNamespace;
     this.#runtime = runtime;
     this.#caches = caches;
-    this.#ledger = new Ledger(isInCluster);
+    this.#ledger = new JobStore(isInCluster);
     this.#sender = new Sender(runtime);
     this.#warnings = new Warnings(runtime);
     this.#statuses = new Statuses(runtime, caches, this.#warnings);
@@ -67,7 +67,7 @@ export class Controller {
       this.#countVanished(pod.metadata.uid, departure);
       this.#ledger.observePod(pod, departure);
     });
-    workloads.on('notice', (uid, notice, namespace) => this.#ledger.observeNotice(uid, notice, namespace));
+    workloads.on('event', (uid, event, namespace) => this.#ledger.observeEvent(uid, event, namespace));
     workloads.on('cronJob', ({ metadata }) => this.#rerouteNamespace(metadata.namespace));
     policies.on('change', (namespace) => this.#rerouteNamespace(namespace));
     this.#ledger.on('change', (entry) => (entry.kind === 'job' ? this.#reroute(entry) : this.#review(entry)));

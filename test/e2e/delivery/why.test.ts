@@ -1,7 +1,7 @@
 // "Why is there no trace?"
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { parseAddress } from '../../../webhook/tracing/address.ts';
+import { parseAddress } from '../../../webhook/policy/address.ts';
 import { BAD_ADDRESSES, GOOD_ADDRESSES } from '../../support/addresses.ts';
 import {
   api,

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { parseManifests, readManifests } from '../../../cli/explain/documents.ts';
 import { checked, isKind } from '../../../cli/explain/schemas.ts';
-import { canonicalQuantity } from '../../../webhook/kube/quantity.ts';
+import { canonicalQuantity } from '../../../lib/kube/quantity.ts';
 import { run } from '../../support/run.ts';
 
 const JOB = `apiVersion: batch/v1

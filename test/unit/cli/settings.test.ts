@@ -2,7 +2,7 @@ import { delimiter, join } from 'node:path';
 import t from 'tap';
 import { UNKNOWN_COLLECTOR, variablesOf } from '../../../cli/explain/installation.ts';
 import { parseTarget } from '../../../cli/show/read.ts';
-import { loadKubeConfig } from '../../../webhook/kube/kubeconfig.ts';
+import { loadKubeConfig } from '../../../lib/kube/kubeconfig.ts';
 
 const kubeconfig = (name) =>
   JSON.stringify({

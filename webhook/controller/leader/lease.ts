@@ -1,0 +1,39 @@
+import type { KubeObject } from '../../../lib/kube/objects.ts';
+
+export interface Lease extends KubeObject {
+  spec: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export const LEASE = 'jobtracer';
+export const DURATION_SECONDS = 15;
+/** A page of the leader's bulletin. */
+export const DELIVERED = 'tracepusher/delivered';
+/** For how many milliseconds the holder has been watching the cluster. */
+export const WATCHED_MS = 'tracepusher/watched-ms';
+
+const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+
+/** What follows `before`. An empty `holderIdentity` gives the Lease up. */
+export function nextLease(before: Lease | undefined, holderIdentity: string, page: string, watchedMs: number) {
+  const isTakeover = holderIdentity !== '' && before?.spec.holderIdentity !== holderIdentity;
+  return {
+    metadata: {
+      name: LEASE,
+      resourceVersion: before?.metadata.resourceVersion,
+      annotations: { [DELIVERED]: page, [WATCHED_MS]: String(Math.round(watchedMs)) },
+    },
+    spec: {
+      holderIdentity,
+      leaseDurationSeconds: DURATION_SECONDS,
+      renewTime: microTime(),
+      acquireTime: isTakeover ? microTime() : before?.spec.acquireTime,
+      leaseTransitions: (before?.spec.leaseTransitions ?? 0) + Number(isTakeover),
+    },
+  };
+}

@@ -1,0 +1,61 @@
+import { IGNORE, RESOURCE_PREFIX, TRACEPARENT } from '../../lib/kube/names.ts';
+import type { Job, StringMap } from '../../lib/kube/objects.ts';
+import { clean } from '../../lib/text.ts';
+import { type Parent, parseTraceparent } from '../../lib/trace/ids.ts';
+import { markOn } from '../controller/progress/mark.ts';
+
+/** Something wrong in what a user wrote, to be reported in an Event. The message never quotes the value. */
+export interface Problem {
+  reason:
+    | 'InvalidTraceparent'
+    | 'InvalidCollector'
+    | 'InvalidResourceAttribute'
+    | 'NoCollector'
+    | 'TooManyCollectors'
+    | 'ExportFailed'
+    | 'SpansDropped';
+  message: string;
+}
+
+const MOST_ATTRIBUTES = 64;
+const LONGEST_VALUE = 1024;
+
+export function isIgnored(annotations: StringMap | undefined): boolean {
+  const value = annotations?.[IGNORE];
+  return value !== undefined && value.trim().toLowerCase() !== 'false';
+}
+
+export function parentOf(job: Job, problems: Problem[]): Parent | undefined {
+  const typed = job.metadata.annotations?.[TRACEPARENT]?.trim();
+  const parent = typed ? parseTraceparent(typed) : undefined;
+  if (typed && !parent) {
+    const form = '00-<32 hex digits>-<16 hex digits>-<2 hex digits>, with neither ID all zeros';
+    const message = `${TRACEPARENT} is not of the form ${form}, so the Job has a trace of its own`;
+    problems.push({ reason: 'InvalidTraceparent', message });
+  }
+  // A trace ID, once given, stays.
+  const mark = markOn(job);
+  return mark ? parseTraceparent(mark.parent ?? '') : parent;
+}
+
+function flawIn(value: string, position: number): string | undefined {
+  if (value.length > LONGEST_VALUE) return `is longer than ${LONGEST_VALUE} characters`;
+  if (clean(value) !== value) return 'has a control character in it';
+  return position < MOST_ATTRIBUTES ? undefined : `is past the limit of ${MOST_ATTRIBUTES} resource attributes`;
+}
+
+/** The pod template's annotations win over the Job's, and those over the namespace's. */
+export function resourceOf(job: Job, base: StringMap, problems: Problem[]): StringMap {
+  const annotations = { ...job.metadata.annotations, ...job.spec.template.metadata?.annotations };
+  const own = Object.entries(annotations).filter(([name]) => name.startsWith(RESOURCE_PREFIX));
+  if (own.length === 0) return base;
+  const resource = { ...base };
+  const flaws: string[] = [];
+  own.forEach(([name, value], position) => {
+    const flaw = flawIn(value.trim(), position);
+    if (flaw) flaws.push(`${name} ${flaw}, and is left out`);
+    else if (value.trim()) resource[name.slice(RESOURCE_PREFIX.length)] = value.trim();
+  });
+  problems.push(...flaws.slice(0, 3).map((message) => ({ reason: 'InvalidResourceAttribute' as const, message })));
+  return resource;
+}
