@@ -2,7 +2,7 @@
 import assert from 'node:assert';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { api, namespace, ROOT, ref, run, SYSTEM_NAMESPACE, traceOf } from '../support/index.ts';
+import { api, indexed, namespace, ROOT, ref, run, SYSTEM_NAMESPACE, traceOf } from '../support/index.ts';
 import { recordedKubelet } from '../support/recorded-kubelet.ts';
 import { atMost, inTurns, median, report } from './figures.ts';
 import { PATIENT, replicas } from './replicas.ts';
@@ -62,10 +62,7 @@ export async function largeJob(t) {
     await sleep(SETTLE_MS);
     return { job, writes: (await writes()) - before.writes, cpuMs: service.cpuMs() - before.cpuMs };
   }
-  const indexed = (completions, parallelism) => ({
-    pod: kubelet.placement,
-    spec: { completionMode: 'Indexed', completions, parallelism },
-  });
+  const wide = (completions) => ({ pod: kubelet.placement, spec: indexed(completions, { parallelism: 50 }) });
 
   report(
     "Writes for a ServiceAccount's first Job, on the real node",
@@ -78,9 +75,9 @@ export async function largeJob(t) {
     '',
     atMost(4),
   );
-  await cost('warm-up', indexed(600, 50));
-  const small = await cost('small', indexed(200, 50));
-  const large = await cost('large', indexed(2000, 50));
+  await cost('warm-up', wide(600));
+  const small = await cost('small', wide(200));
+  const large = await cost('large', wide(2000));
   report('Writes for each of 200 pods in a Job', small.writes / 200, '', atMost(1.2));
   report('Writes for each of 2,000 pods in a Job', large.writes / 2000, '', atMost(1.2));
   report('CPU for each of 200 pods, both replicas', small.cpuMs / 200, 'ms');

@@ -1,5 +1,5 @@
 // What the installed service uses and sends.
-import { askReplica, namespace, servicePods, startReceiver, until } from '../support/index.ts';
+import { metricsOf, namespace, servicePods, startReceiver, until, valuesIn } from '../support/index.ts';
 import { MIB } from './figures.ts';
 import { numbers } from './synthetic.ts';
 import { usageOf } from './usage.ts';
@@ -8,7 +8,7 @@ export const PATIENT = { timeout: 600_000, interval: 100 };
 
 export async function replicas() {
   const pods = await servicePods();
-  const leads = async (pod) => /^jobtracer_leader\S* 1/m.test(await (await askReplica(pod, '/metrics')).text());
+  const leads = async (pod) => valuesIn(await metricsOf(pod), 'jobtracer_leader').includes(1);
   await until('a leader', async () => (await Promise.all(pods.map(leads))).includes(true));
   const usages = pods.map((pod) => usageOf(pod.status.containerStatuses[0]));
   return {

@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   ended,
+  grant,
   IMAGES,
   isRunning,
   namespace,
   podOf,
-  ref,
   spanNamed,
   startReceiver,
   traceOf,
@@ -23,16 +23,7 @@ const INSTANT_ROUNDS = 9;
 
 async function bareWatcher(t) {
   const ns = await namespace(t, { labelled: false });
-  const rbac = 'rbac.authorization.k8s.io';
-  await ns.create({
-    ...ref(`${rbac}/v1`, 'Role', 'watch'),
-    rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['watch'] }],
-  });
-  await ns.create({
-    ...ref(`${rbac}/v1`, 'RoleBinding', 'watch'),
-    roleRef: { apiGroup: rbac, kind: 'Role', name: 'watch' },
-    subjects: [{ kind: 'ServiceAccount', name: 'default' }],
-  });
+  await grant(ns, 'watch', { name: 'default' }, [{ apiGroups: [''], resources: ['pods'], verbs: ['watch'] }]);
   const script = readFileSync(join(import.meta.dirname, 'rivals/bare-watch.js'), 'utf8');
   return {
     ns,

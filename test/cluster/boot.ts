@@ -1,6 +1,7 @@
 // The first program in the cluster's new namespaces. The cluster ends when it does.
 import { writeFileSync } from 'node:fs';
 import { api, ref } from '../support/api.ts';
+import { isReady } from '../support/jobs.ts';
 import { run } from '../support/run.ts';
 import { until } from '../support/until.ts';
 import { remountCgroups } from './cgroups.ts';
@@ -47,9 +48,8 @@ async function shieldHost() {
 }
 
 async function isNodeUsable() {
-  const { spec, status } = await api.read(ref('v1', 'Node', NODE_NAME));
-  const ready = status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-  return ready && !spec.taints?.length && api.read(ref('v1', 'ServiceAccount', 'default', 'default'));
+  const node = await api.read(ref('v1', 'Node', NODE_NAME));
+  return isReady(node) && !node.spec.taints?.length && api.read(ref('v1', 'ServiceAccount', 'default', 'default'));
 }
 
 await remountCgroups();

@@ -1,21 +1,20 @@
 // The two shipped Dockerfiles, built on stand-ins for their base images.
-import { existsSync, globSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, globSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { readProjectFile } from '../support/project.ts';
 import { run } from '../support/run.ts';
 import { builderImage } from './base-images.ts';
 import { buildah, cachedImage } from './buildah.ts';
 import { ROOT } from './layout.ts';
 
-const read = (path) => readFileSync(join(ROOT, path), 'utf8');
-
 /** The names and contents of the files that .dockerignore lets in. */
 function buildContext() {
-  const allowed = read('.dockerignore').match(/(?<=^!).+/gm);
+  const allowed = readProjectFile('.dockerignore').match(/(?<=^!).+/gm);
   const paths = globSync(
     allowed.flatMap((path) => [path, `${path}/**`]),
     { cwd: ROOT },
   ).sort();
-  return paths.filter((path) => statSync(join(ROOT, path)).isFile()).flatMap((path) => [path, read(path)]);
+  return paths.filter((path) => statSync(join(ROOT, path)).isFile()).flatMap((path) => [path, readProjectFile(path)]);
 }
 
 /** Lends the build this machine's npm settings, trust and cache. None of them ends up in a layer. */
@@ -39,7 +38,7 @@ export async function productImages(node) {
   function build(name, extraSettings = []) {
     const dockerfile = `Dockerfile.${name}`;
     const args = [...settings, ...extraSettings].map((setting) => `--build-arg=${setting}`);
-    return cachedImage(`jobtracer-${name}`, [read(dockerfile), ...args, ...context], async (tag) => {
+    return cachedImage(`jobtracer-${name}`, [readProjectFile(dockerfile), ...args, ...context], async (tag) => {
       const options = ['--layers', '--isolation=chroot', '--pull-never', ...(await npmVolumes())];
       await buildah('build', ...options, ...args, `--file=${dockerfile}`, `--tag=${tag}`, '.');
     });

@@ -8,6 +8,7 @@ import { canWatch, untilRulesName } from '../e2e/harm/rights.ts';
 import { silentServer } from '../support/faulty-servers.ts';
 import {
   api,
+  containerIdOf,
   DEPLOYMENT,
   ended,
   NODE_IP,
@@ -100,7 +101,7 @@ t.test('after a crash, pods are created, then traced, and stale grants go', asyn
   const granted = await podOf(parked);
   await untilRulesName(ns, 'default', granted, true);
 
-  const ids = (await servicePods()).map(({ status }) => status.containerStatuses[0].containerID.split('//')[1]);
+  const ids = (await servicePods()).map(({ status }) => containerIdOf(status.containerStatuses[0]));
   const signal = (name) =>
     Promise.all(ids.map((id) => run('ctr', ['--namespace=k8s.io', 'tasks', 'kill', '-s', name, id])));
   // Stopped first, so that they can neither hand over nor be started again.

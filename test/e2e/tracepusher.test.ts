@@ -11,6 +11,7 @@ import {
   namespace,
   ofType,
   podOf,
+  sendingTo,
   sidecarOf,
   spanNamed,
   startReceiver,
@@ -97,10 +98,12 @@ t.test('tracepusher/ignore', async (t) => {
 t.test('tracepusher/collector', async (t) => {
   const receiver = await startReceiver(t);
   const [traced, untraced] = await Promise.all([namespace(t), namespace(t, { labelled: false })]);
-  const to = (value) => ({ annotations: { 'tracepusher/collector': value } });
-  const [off, outside] = await Promise.all([traced.run('off', to('')), untraced.run('outside', to(receiver.endpoint))]);
+  const [off, outside] = await Promise.all([
+    traced.run('off', sendingTo('')),
+    untraced.run('outside', sendingTo(receiver.endpoint)),
+  ]);
   await Promise.all([ended(off), ended(outside)]);
-  const elsewhere = await traced.run('elsewhere', to(receiver.endpoint));
+  const elsewhere = await traced.run('elsewhere', sendingTo(receiver.endpoint));
 
   assertOneTree(t, await traceOf(elsewhere, receiver));
   t.strictSame(await defaultCollector.spansOf(elsewhere), [], 'it replaces the default collector');

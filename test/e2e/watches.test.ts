@@ -8,7 +8,7 @@ import { Informer } from '../../lib/kube/informer.ts';
 import { loadKubeConfig } from '../../lib/kube/kubeconfig.ts';
 import { Election } from '../../webhook/controller/leader/election.ts';
 import { createMetrics } from '../../webhook/metrics.ts';
-import { api, namespace, ref, until } from '../support/index.ts';
+import { api, leaseIn, namespace, ref, until } from '../support/index.ts';
 
 t.jobs = 3;
 const metrics = createMetrics(otel.getMeter('test'));
@@ -49,8 +49,6 @@ async function candidate(t, ns, holdsOlderThan = () => false) {
   return state;
 }
 
-const leaseIn = (ns) => ref('coordination.k8s.io/v1', 'Lease', 'jobtracer', ns.name);
-
 t.test('a handover carries more reports than one Lease can hold', async (t) => {
   const ns = await namespace(t, { labelled: false });
   const [first, second] = [await candidate(t, ns), await candidate(t, ns)];
@@ -65,13 +63,13 @@ t.test('a handover carries more reports than one Lease can hold', async (t) => {
   await Promise.all([once(second.election, 'elected'), first.election.release()]);
   t.equal(heard.size, 6000, 'all before the next leader begins');
 
-  await api.delete(leaseIn(ns));
-  t.ok(await until('a deleted Lease to return', () => api.read(leaseIn(ns))));
+  await api.delete(leaseIn(ns.name));
+  t.ok(await until('a deleted Lease to return', () => api.read(leaseIn(ns.name))));
 });
 
 t.test('a standby that holds spans from before the leader began takes its place', async (t) => {
   const ns = await namespace(t, { labelled: false });
-  const lease = await ns.create({ ...leaseIn(ns), spec: { holderIdentity: 'other', leaseDurationSeconds: 600 } });
+  const lease = await ns.create({ ...leaseIn(ns.name), spec: { holderIdentity: 'other', leaseDurationSeconds: 600 } });
   const [holding, idle] = [await candidate(t, ns, () => true), await candidate(t, ns)];
   for (const { election } of [idle, holding]) election.campaign();
   const began = Date.now();

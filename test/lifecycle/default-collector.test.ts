@@ -11,6 +11,7 @@ import {
   ref,
   restoreServiceAfter,
   SYSTEM_NAMESPACE,
+  sendingTo,
   serviceLogs,
   startReceiver,
   traceOf,
@@ -68,7 +69,7 @@ t.test('the standard variables, and the allowlist', async (t) => {
   });
   const unlisted = await startReceiver(t);
   const ns = await tenant(t, kubelet);
-  const naming = (name, { endpoint }) => ns.record(name, { annotations: { 'tracepusher/collector': endpoint } });
+  const naming = (name, { endpoint }) => ns.record(name, sendingTo(endpoint));
   receiver.answer = () => ({ status: 16, message: `unknown key ${key}` });
   const [plain, same, elsewhere, barred] = await Promise.all([
     ns.record('plain'),

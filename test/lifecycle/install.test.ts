@@ -10,6 +10,7 @@ import {
   ended,
   endingOf,
   IMAGES,
+  isReady,
   kubectl,
   namespace,
   ofType,
@@ -43,7 +44,6 @@ const tracer = ref('tracers.tracepusher.github.io/v1', 'JobTracer', 'tracer', ns
 const inRelease = (script) => script.replaceAll(SYSTEM_NAMESPACE, RELEASE_NAMESPACE);
 const helm = (args, options?) => run('helm', [...args, `--namespace=${RELEASE_NAMESPACE}`], { cwd: ROOT, ...options });
 const releasePods = async () => (await api.list('v1', 'Pod', RELEASE_NAMESPACE)).map(({ metadata }) => metadata.name);
-const isReady = ({ status }) => status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
 async function installWithKustomize() {
   await kubectl(['apply', '--kustomize', statePath('overlay')]);

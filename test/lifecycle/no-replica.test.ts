@@ -5,7 +5,9 @@ import {
   assertOneTree,
   ended,
   endingOf,
+  indexed,
   isDelivered,
+  leaseIn,
   namespace,
   ofType,
   podOf,
@@ -31,7 +33,7 @@ const recorded = (name, spec?) => ns.run(name, { pod: kubelet.placement, spec })
 
 t.test('a replica that returns sends what happened without it, and nothing twice', async (t) => {
   const old = await recorded('old');
-  const halfway = await recorded('halfway', { completionMode: 'Indexed', completions: 2, parallelism: 2 });
+  const halfway = await recorded('halfway', indexed(2));
   const oldSpans = await traceOf(old, receiver);
   await until('the first pod of two', () => ofType(receiver.spansOf(halfway), 'pod').length === 1);
 
@@ -60,7 +62,7 @@ t.test('a first install sends the Jobs that still run, and no history', async (t
   await sleep(Math.max(0, Date.parse(endingOf(history).lastTransitionTime) + 1100 - Date.now()));
   const state = await api.read(ref('v1', 'ConfigMap', 'jobtracer-state', SYSTEM_NAMESPACE));
   await api.delete(state);
-  await api.delete(ref('coordination.k8s.io/v1', 'Lease', 'jobtracer', SYSTEM_NAMESPACE));
+  await api.delete(leaseIn());
   await api.create({
     ...state,
     data: undefined,

@@ -1,12 +1,10 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
-import { api, isRunning, NODE_IP, podOf, ROOT, run, until } from '../support/index.ts';
+import { api, isRunning, NODE_IP, podOf, ROOT, readProjectFile, run, sectionUnder, until } from '../support/index.ts';
 
 /** Runs the first block of shell under a heading of the manual, so that the steps tested are the steps written. */
 export function followManual(page, heading, edit = (script) => script) {
-  const [, section] = readFileSync(join(ROOT, 'docs', page), 'utf8').split(`# ${heading}\n`);
+  const section = sectionUnder(readProjectFile(`docs/${page}`), heading);
   return run('sh', ['-ec', edit(/```sh\n(.*?)```/s.exec(section)[1])], { cwd: ROOT });
 }
 

@@ -13,6 +13,7 @@ import {
   ended,
   endingOf,
   IMAGES,
+  isReady,
   podOf,
   release,
   run,
@@ -62,7 +63,6 @@ t.test('a pod whose sidecar crashes at start, where restarts count toward backof
     pod: { restartPolicy: 'OnFailure' },
     spec: { backoffLimit: 6 },
   });
-  const isReady = (pod) => pod.status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
   await release(ns, await podOf(job, (pod) => sidecarStatusOf(pod).image.includes('pause') && isReady(pod)));
   const pod = await assertRescued(t, ns, job);
   t.ok(sidecarStatusOf(pod).restartCount <= 3, 'a rescue costs no more restarts than admission allows for');

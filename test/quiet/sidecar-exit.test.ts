@@ -10,9 +10,12 @@ import { isWorking, sidecarStatusOf, tracedNamespace } from '../e2e/harm/outcome
 import { silentServer } from '../support/faulty-servers.ts';
 import {
   container,
+  containerIdOf,
+  isFromSidecar,
   NODE_IP,
   podOf,
   ROOT,
+  readProjectFile,
   run,
   startReceiver,
   UNTIL_RELEASED,
@@ -27,7 +30,7 @@ const setVariable = (sidecar, name, value) =>
 
 /** Signals the container's first process as the kubelet would, so that the clock starts with the signal. */
 async function assertEndsOnSigterm(t, pod, onSignal = () => {}) {
-  const id = sidecarStatusOf(pod).containerID.replace('containerd://', '');
+  const id = containerIdOf(sidecarStatusOf(pod));
   const tasks = await run('ctr', ['--namespace=k8s.io', 'tasks', 'list']);
   const pid = Number(new RegExp(`^${id}\\s+(\\d+)`, 'm').exec(tasks)[1]);
   const began = performance.now();
@@ -58,7 +61,6 @@ t.test('in a pod, the sidecar ends within 1 s of SIGTERM with exit code 0', asyn
   for (const protocol of ['http/protobuf', 'grpc']) {
     t.test(`having waited for an answer that is on its way, over ${protocol}`, async (t) => {
       const signalled = Promise.withResolvers();
-      const isFromSidecar = ({ spans }) => spans[0].attributes['jobtracer.emitter'] === 'sidecar';
       const answer = (request) => (isFromSidecar(request) ? signalled.promise.then(() => ({ delay: 480 })) : undefined);
       const collector = await startReceiver(t, { protocol, answer });
       const ns = await tracedNamespace(t, { tracer: collector.tracer });
@@ -87,7 +89,7 @@ t.test('in a pod, the sidecar ends within 1 s of SIGTERM with exit code 0', asyn
 // The kubelet cannot be made to stop a container this early, so the image's command line runs here.
 t.test('and so it does in its first milliseconds', async (t) => {
   const [, ...entrypoint] = JSON.parse(
-    /^ENTRYPOINT (.*)/m.exec(readFileSync(join(ROOT, 'Dockerfile.sidecar'), 'utf8').replaceAll('\\\n', ''))[1],
+    /^ENTRYPOINT (.*)/m.exec(readProjectFile('Dockerfile.sidecar').replaceAll('\\\n', ''))[1],
   );
   const dist = t.testdir();
   await run(process.execPath, [join(ROOT, 'scripts/build.js'), dist]);

@@ -1,8 +1,9 @@
 // Faults for disruptive tests. They reach only the test cluster's own processes and network.
 import { readFileSync } from 'node:fs';
-import { API_SERVER, STATE, SYSTEM_NAMESPACE } from '../cluster/layout.ts';
-import { api, ref } from './api.ts';
-import { askReplica, servicePods } from './jobtracer.ts';
+import { API_SERVER, STATE } from '../cluster/layout.ts';
+import { api } from './api.ts';
+import { containerIdOf } from './jobs.ts';
+import { leaseIn, metricsOf, servicePods, valuesIn } from './jobtracer.ts';
 import { run } from './run.ts';
 import { until } from './until.ts';
 
@@ -12,14 +13,12 @@ export const API_PORT = new URL(API_SERVER).port;
 
 /** The sum of a metric's series on one replica. */
 export async function metricOf(pod, name) {
-  const lines = (await (await askReplica(pod, '/metrics')).text()).split('\n');
-  const series = lines.filter((line) => line.startsWith(`${name} `) || line.startsWith(`${name}{`));
-  if (series.length === 0) throw new Error(`${pod.metadata.name} has no metric ${name}`);
-  return series.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  const values = valuesIn(await metricsOf(pod), name);
+  if (values.length === 0) throw new Error(`${pod.metadata.name} has no metric ${name}`);
+  return values.reduce((sum, value) => sum + value, 0);
 }
 
-export const holder = async () =>
-  (await api.read(ref('coordination.k8s.io/v1', 'Lease', 'jobtracer', SYSTEM_NAMESPACE))).spec.holderIdentity;
+export const holder = async () => (await api.read(leaseIn())).spec.holderIdentity;
 
 /** Waits until the holder of the Lease says that it leads. */
 export const replicas = () =>
@@ -33,7 +32,7 @@ export const replicas = () =>
 
 /** `kill -9`. The kubelet starts the container again. */
 export function killReplica(pod) {
-  const id = pod.status.containerStatuses[0].containerID.replace('containerd://', '');
+  const id = containerIdOf(pod.status.containerStatuses[0]);
   const pid = readFileSync(`/run/containerd/io.containerd.runtime.v2.task/k8s.io/${id}/init.pid`, 'utf8');
   process.kill(Number(pid), 'SIGKILL');
 }

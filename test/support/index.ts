@@ -6,9 +6,12 @@ export { IMAGES, NODE_IP, NODE_NAME, ROOT, SYSTEM_NAMESPACE } from '../cluster/l
 export { api, ifOlderThan, kubectl, ref } from './api.ts';
 export * from './certificate.ts';
 export * from './default-collector.ts';
+export * from './events.ts';
 export * from './jobs.ts';
 export * from './jobtracer.ts';
 export * from './namespace.ts';
+export * from './project.ts';
+export * from './rbac.ts';
 export { startReceiver } from './receiver.ts';
 export { recordedKubelet } from './recorded-kubelet.ts';
 export * from './run.ts';

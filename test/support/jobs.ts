@@ -35,6 +35,20 @@ export function job(name, options = {}) {
   };
 }
 
+/** Options for `job` with which its pods are admitted but never scheduled. `pod` goes into their spec. */
+export const parked = (pod?) => ({ pod: { schedulingGates: [{ name: 'example.com/parked' }], ...pod } });
+
+/** Options for `job` that name the Job's own collector. */
+export const sendingTo = (address) => ({ annotations: { 'tracepusher/collector': address } });
+
+/** A Job's spec for indexed pods, which all run at once unless `spec` says otherwise. */
+export const indexed = (completions, spec?) => ({
+  completionMode: 'Indexed',
+  completions,
+  parallelism: completions,
+  ...spec,
+});
+
 export const jobTracer = (spec, name = 'tracer') => ({
   apiVersion: 'tracers.tracepusher.github.io/v1',
   kind: 'JobTracer',
@@ -72,11 +86,19 @@ export const podOf = (job, test = (_pod) => true) =>
   until(`a pod of ${job.metadata.name}`, async () => (await podsOf(job)).find(test));
 
 export const isRunning = (pod) => pod.status.phase === 'Running';
+export const isReady = ({ status }) =>
+  status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 export const hasFinalPhase = (pod) => ['Succeeded', 'Failed'].includes(pod.status.phase);
 
 export const sidecarOf = (pod) => pod.spec.initContainers?.find(({ name }) => name === 'jobtracer');
 
-export const UNTIL_RELEASED = 'trap "exit 0" TERM; sleep 600 & wait';
+/** The runtime's ID in a container's status, without its scheme. */
+export const containerIdOf = ({ containerID }) => containerID.split('//')[1];
+
+/** A script that sleeps until it is told to stop, and then exits with `code` at once. */
+export const untilStopped = (code = 143) => `trap 'exit ${code}' TERM; sleep 600 & wait`;
+
+export const UNTIL_RELEASED = untilStopped(0);
 
 /** The container may end before the command in it does, which kubectl takes for a failure. */
 export const release = (ns, pod) =>

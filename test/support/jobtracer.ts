@@ -6,6 +6,7 @@ import { fetchOnce } from './fetch-once.ts';
 import { until } from './until.ts';
 
 export const DEPLOYMENT = ref('apps/v1', 'Deployment', 'jobtracer', SYSTEM_NAMESPACE);
+export const leaseIn = (namespace = SYSTEM_NAMESPACE) => ref('coordination.k8s.io/v1', 'Lease', 'jobtracer', namespace);
 const SELECTOR = 'app.kubernetes.io/name=jobtracer';
 
 export const servicePods = () => api.list('v1', 'Pod', SYSTEM_NAMESPACE, { labelSelector: SELECTOR });
@@ -14,6 +15,15 @@ export const serviceLogs = () => kubectl(['logs', '-n', SYSTEM_NAMESPACE, '-l', 
 
 /** Calls a replica's plain port, as in `askReplica(pod, '/metrics')`. */
 export const askReplica = (pod, path) => fetchOnce(`http://${pod.status.podIP}:8080${path}`);
+
+export const metricsOf = async (pod) => (await askReplica(pod, '/metrics')).text();
+
+/** The values in a page of metrics: of one series if `name` has labels, and otherwise of all the metric's series. */
+export const valuesIn = (metrics, name) =>
+  metrics
+    .split('\n')
+    .filter((line) => line.startsWith(`${name} `) || line.startsWith(`${name}{`))
+    .map((line) => Number(line.split(' ').at(-1)));
 
 async function hasRolledOut() {
   const { metadata, spec, status } = await api.read(DEPLOYMENT);

@@ -1,16 +1,13 @@
 // The tables of docs/spans.md, as data.
-import { readFileSync } from 'node:fs';
+import { readProjectFile, rowsUnder } from './project.ts';
 
-const page = readFileSync(new URL('../../docs/spans.md', import.meta.url), 'utf8');
+const page = readProjectFile('docs/spans.md');
 
 const codeIn = (cell) => [...cell.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 
-function rowsUnder(heading) {
-  const section = page.split(/^## /m).find((text) => text.startsWith(`${heading}\n`));
-  return [...section.matchAll(/^\| (`.*?) \| (.*?) \|/gm)].map(([, first, second]) => [codeIn(first), second.trim()]);
-}
+const namesUnder = (heading) => rowsUnder(page, heading).map(([first, second]) => [codeIn(first), second]);
 
-const TYPES = rowsUnder('Spans')
+const TYPES = namesUnder('Spans')
   .slice(1)
   .flatMap(([names]) => names);
 
@@ -18,8 +15,8 @@ const typesIn = (cell) => (cell === 'all' ? TYPES : cell.split(', '));
 
 /** Such as `wait named schedule`, `job has job_reason` and `event has message`. */
 export const documented = new Set([
-  ...rowsUnder('Waits').flatMap(([names]) => names.map((name) => `wait named ${name}`)),
-  ...rowsUnder('Attributes').flatMap(([names, on]) =>
+  ...namesUnder('Waits').flatMap(([names]) => names.map((name) => `wait named ${name}`)),
+  ...namesUnder('Attributes').flatMap(([names, on]) =>
     names.flatMap((name) => typesIn(on).map((type) => `${type} has ${name}`)),
   ),
 ]);

@@ -6,6 +6,14 @@ export const isDelivered = (job) => JSON.parse(job.metadata.annotations?.['trace
 
 export const ofType = (spans, type) => spans.filter((span) => span.attributes.type === type);
 
+export const hasTypes =
+  (...types) =>
+  (spans) =>
+    types.every((type) => ofType(spans, type).length > 0);
+
+/** Whether a receiver's request came from a sidecar, and not from the service. */
+export const isFromSidecar = ({ spans }) => spans[0].attributes['jobtracer.emitter'] === 'sidecar';
+
 /** The one span with this name, and this type if given. None, or several, is an error. */
 export function spanNamed(spans, name, type?) {
   const found = (type ? ofType(spans, type) : spans).filter((span) => span.name === name);

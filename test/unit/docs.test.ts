@@ -1,11 +1,11 @@
-import { existsSync, globSync, readFileSync } from 'node:fs';
+import { existsSync, globSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
 import { ROOT } from '../cluster/layout.ts';
+import { readProjectFile } from '../support/project.ts';
 
 const pages = globSync(['*.md', 'docs/*.md'], { cwd: ROOT });
-const read = (page) => readFileSync(join(ROOT, page), 'utf8');
-const prose = (page) => read(page).replace(/^```.*?^```/gms, '');
+const prose = (page) => readProjectFile(page).replace(/^```.*?^```/gms, '');
 
 const anchorsOf = (page) =>
   [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
@@ -25,7 +25,7 @@ t.test('every link and every path in the docs leads somewhere', async (t) => {
   for (const page of pages) {
     const links = [...prose(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].map(([, link]) => link);
     const paths =
-      read(page).match(/(?<![\w/.-])(?:lib|sidecar|webhook|cli|manifests|certs|test)\/[\w./-]*[\w/]/g) ?? [];
+      readProjectFile(page).match(/(?<![\w/.-])(?:lib|sidecar|webhook|cli|manifests|certs|test)\/[\w./-]*[\w/]/g) ?? [];
     const broken = [
       ...links.filter((link) => leadsNowhere(page, link)),
       ...paths.filter((path) => !existsSync(join(ROOT, path))),
@@ -36,7 +36,7 @@ t.test('every link and every path in the docs leads somewhere', async (t) => {
 
 t.test('the README lists every page', async (t) => {
   t.strictSame(
-    pages.filter((page) => page.startsWith('docs/') && !read('README.md').includes(`](${page})`)),
+    pages.filter((page) => page.startsWith('docs/') && !readProjectFile('README.md').includes(`](${page})`)),
     [],
   );
 });

@@ -7,8 +7,10 @@ import {
   job,
   jobTracer,
   namespace,
+  parked,
   podOf,
   ref,
+  sendingTo,
   sidecarOf,
 } from '../../support/index.ts';
 import { asTenant } from './kubeconfigs.ts';
@@ -19,8 +21,7 @@ const explain = (ns, objects, options = {}) =>
   jobtracer.json(['explain', '-f', '-', '-n', ns], { input: listOf(...objects), ...options });
 
 // The pods are admitted but never run.
-const held = (name, options = {}) =>
-  job(name, { ...options, pod: { schedulingGates: [{ name: 'jobtracer.test/hold' }], ...options.pod } });
+const held = (name, options = {}) => job(name, { ...options, ...parked(options.pod) });
 const sized = (name, resources) => held(name, { containers: [container('main', 'true', { resources })] });
 const limitRange = (limit) => ({
   ...ref('v1', 'LimitRange', 'limits'),
@@ -83,12 +84,11 @@ t.test('it says where the spans go, and prints no credential', async (t) => {
   const secret = { ...ref('v1', 'Secret', 'key'), stringData: { authorization: 'hunter2' } };
   await ns.create(secret);
   const env = [{ name: 'PASSWORD', value: 'hunter2' }];
-  const to = (address) => ({ annotations: { 'tracepusher/collector': address } });
   const input = listOf(
     secret,
     job('keyed', { containers: [container('main', 'login hunter2', { env })] }),
-    job('own', to('other:4318')),
-    job('careless', to('https://me:hunter2@other')),
+    job('own', sendingTo('other:4318')),
+    job('careless', sendingTo('https://me:hunter2@other')),
   );
   const text = await jobtracer(['explain', '-f', '-', '-n', ns.name], { input, env: { COLUMNS: '200' } });
   t.match(text, `https://tempo.${ns.name}.svc:4317 (grpc), JobTracer tracer, with credentials`);

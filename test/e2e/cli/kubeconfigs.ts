@@ -1,9 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchFolder } from '../../support/command.ts';
-import { api, until } from '../../support/index.ts';
+import { api, grant, until } from '../../support/index.ts';
 
-const RBAC = 'rbac.authorization.k8s.io';
 const GROUPS = ['', 'batch', 'tracers.tracepusher.github.io'];
 
 /** The path of a copy of the administrator's kubeconfig, with these changes. */
@@ -25,15 +24,7 @@ export async function asTenant(ns, resources, verbs = ['get', 'list', 'watch']) 
     metadata: { generateName: 'user-' },
   });
   const { name } = metadata;
-  const rules = [{ apiGroups: GROUPS, resources, verbs }];
-  await ns.create({ apiVersion: `${RBAC}/v1`, kind: 'Role', metadata: { name }, rules });
-  await ns.create({
-    apiVersion: `${RBAC}/v1`,
-    kind: 'RoleBinding',
-    metadata: { name },
-    roleRef: { apiGroup: RBAC, kind: 'Role', name },
-    subjects: [{ kind: 'ServiceAccount', name, namespace: ns.name }],
-  });
+  await grant(ns, name, { name, namespace: ns.name }, [{ apiGroups: GROUPS, resources, verbs }]);
   const resourceAttributes = { namespace: ns.name, verb: verbs[0], group: 'batch', resource: resources[0] };
   const spec = { user: `system:serviceaccount:${ns.name}:${name}`, resourceAttributes };
   const review = { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec };

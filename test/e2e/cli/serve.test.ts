@@ -3,6 +3,7 @@ import { builtCommand } from '../../support/command.ts';
 import {
   api,
   assertOneTree,
+  hasTypes,
   namespace,
   podOf,
   spanNamed,
@@ -31,8 +32,7 @@ t.test('with only the right to read one namespace, it traces it and says so', as
   t.match(serving.output, `Tracing the namespace ${ns.name} of https://`);
 
   const job = await ns.run('hello');
-  const has = (spans, type) => spans.some(({ attributes }) => attributes.type === type);
-  const spans = await spansUntil(job, (all) => has(all, 'job') && has(all, 'pod') && has(all, 'container'), receiver);
+  const spans = await spansUntil(job, hasTypes('job', 'pod', 'container'), receiver);
   assertOneTree(t, spans);
   t.equal(spanNamed(spans, 'main').status, 'OK');
   await until('its report', () => serving.output.includes(`job=hello traceId=${spans[0].traceId}`));

@@ -4,6 +4,7 @@ import {
   api,
   container,
   ended,
+  indexed,
   isRunning,
   job,
   namespace,
@@ -119,13 +120,7 @@ t.test("a CronJob's newest Job, and targets that are not there", async (t) => {
 t.test('a large Job is folded around its failure, and --watch follows it to its end', async (t) => {
   const ns = await namespace(t, { labelled: false });
   const kubelet = await recordedKubelet(t, { plan: () => ({ runMs: Infinity }) });
-  const spec = {
-    completions: 20,
-    parallelism: 20,
-    completionMode: 'Indexed',
-    backoffLimitPerIndex: 0,
-    backoffLimit: 99,
-  };
+  const spec = indexed(20, { backoffLimitPerIndex: 0, backoffLimit: 99 });
   const created = await ns.run('wide', { pod: kubelet.placement, spec });
   await kubelet.untilRunning(20);
   const watching = jobtracer.start(t, ['show', 'wide', '-n', ns.name, '--watch', '-o', 'json']);

@@ -3,6 +3,7 @@ import t from 'tap';
 import {
   assertOneTree,
   container,
+  indexed,
   ofType,
   podsOf,
   recordedKubelet,
@@ -25,13 +26,7 @@ t.test('a wide Indexed Job stays under 5 MB, with all of its failed pods', { tim
   const ns = await tenant(t, kubelet, { tracer: receiver.tracer });
   const job = await ns.record('wide', {
     containers: Array.from({ length: CONTAINERS }, (_, index) => container(`part-${index}`)),
-    spec: {
-      completionMode: 'Indexed',
-      completions: PODS,
-      parallelism: 100,
-      backoffLimit: null,
-      backoffLimitPerIndex: 0,
-    },
+    spec: indexed(PODS, { parallelism: 100, backoffLimit: null, backoffLimitPerIndex: 0 }),
   });
   const spans = await traceOf(job, receiver, { timeout });
   const pods = ofType(spans, 'pod');

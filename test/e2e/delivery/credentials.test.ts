@@ -4,10 +4,12 @@ import {
   api,
   assertOneTree,
   ended,
+  grant,
   podOf,
   recordedKubelet,
   SYSTEM_NAMESPACE,
   selfSigned,
+  sendingTo,
   serviceLogs,
   sidecarOf,
   startReceiver,
@@ -20,20 +22,10 @@ const kubelet = await recordedKubelet(t);
 const metadata = { name: 'key' };
 const secret = (stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata, stringData });
 
-async function allowReading(ns) {
-  const apiGroup = 'rbac.authorization.k8s.io';
-  const apiVersion = `${apiGroup}/v1`;
-  const rules = [{ apiGroups: [''], resources: ['secrets'], resourceNames: ['key'], verbs: ['get'] }];
-  const subjects = [{ kind: 'ServiceAccount', name: 'jobtracer', namespace: SYSTEM_NAMESPACE }];
-  await ns.create({ apiVersion, kind: 'Role', metadata, rules });
-  await ns.create({
-    apiVersion,
-    kind: 'RoleBinding',
-    metadata,
-    subjects,
-    roleRef: { apiGroup, kind: 'Role', name: 'key' },
-  });
-}
+const allowReading = (ns) =>
+  grant(ns, 'key', { name: 'jobtracer', namespace: SYSTEM_NAMESPACE }, [
+    { apiGroups: [''], resources: ['secrets'], resourceNames: ['key'], verbs: ['get'] },
+  ]);
 
 for (const protocol of PROTOCOLS) {
   t.test(`${protocol}: a key reaches its TLS collector alone, and a rotated one is picked up`, async (t) => {
@@ -47,7 +39,7 @@ for (const protocol of PROTOCOLS) {
     const ns = await tenant(t, kubelet, { tracer: { ...receiver.tracer, headersSecret: 'key' } });
     const stored = await ns.create(secret({ Authorization: `${key}\n` }));
     await allowReading(ns);
-    const naming = (name, address) => ns.record(name, { annotations: { 'tracepusher/collector': address } });
+    const naming = (name, address) => ns.record(name, sendingTo(address));
     const [real, same, elsewhere] = await Promise.all([
       ns.run('real'),
       naming('same', `${receiver.endpoint}/`),
@@ -102,6 +94,6 @@ t.test('a caBundle is trusted for its own endpoint alone', async (t) => {
   await untilCondition(ns.tracer, 'ExportFailed', /not trusted/);
   await api.patch(ns.tracer, { spec: { caBundle: receiver.ca } });
   assertOneTree(t, await traceOf(job, receiver));
-  const stray = await ns.record('stray', { annotations: { 'tracepusher/collector': `${receiver.endpoint}/other` } });
+  const stray = await ns.record('stray', sendingTo(`${receiver.endpoint}/other`));
   t.match((await untilWarning(stray, 'ExportFailed')).message, /not trusted/);
 });

@@ -6,9 +6,10 @@ import {
   api,
   assertOneTree,
   ended,
+  hasTypes,
   isDelivered,
-  ofType,
   recordedKubelet,
+  sendingTo,
   spanNamed,
   spansUntil,
   startReceiver,
@@ -22,17 +23,16 @@ const OUTAGE_MS = Number(process.env.OUTAGE_SECONDS ?? 0) * 1000;
 t.jobs = 20;
 t.setTimeout(300_000 + OUTAGE_MS);
 const kubelet = await recordedKubelet(t);
-const to = ({ endpoint }) => ({ annotations: { 'tracepusher/collector': endpoint } });
 
 t.test('dead collectors fill a namespace’s share only for a while, and lose nothing by giving way', async (t) => {
   const dead = await startReceiver(t, { answer: () => ({ status: 503, retryAfter: 5 }) });
   const live = await startReceiver(t);
   const ns = await tenant(t, kubelet, { tracer: {} });
   const stuck = await Promise.all(
-    Array.from({ length: 8 }, (_, n) => ns.record(`dead-${n}`, to({ endpoint: `${dead.endpoint}/${n}` }))),
+    Array.from({ length: 8 }, (_, n) => ns.record(`dead-${n}`, sendingTo(`${dead.endpoint}/${n}`))),
   );
   for (const job of stuck) await untilWarning(job, 'ExportFailed');
-  const ninth = await ns.record('ninth', to(live));
+  const ninth = await ns.record('ninth', sendingTo(live.endpoint));
   t.match((await untilWarning(ninth, 'TooManyCollectors')).message, /8 collectors/);
   assertOneTree(t, await traceOf(ninth, live));
   dead.answer = undefined;
@@ -61,8 +61,7 @@ for (const protocol of PROTOCOLS) {
     t.comment(`delivered ${receiver.requests.at(-1).time - back} ms after the collector came back`);
     assertOneTree(t, spans);
     t.equal(spanNamed(spans, 'main').attributes['jobtracer.emitter'], 'service');
-    const isWhole = (found) => ['job', 'pod', 'container'].every((type) => ofType(found, type).length > 0);
-    assertOneTree(t, await spansUntil(deleted, isWhole, receiver));
+    assertOneTree(t, await spansUntil(deleted, hasTypes('job', 'pod', 'container'), receiver));
     await untilCondition(ns.tracer, 'Tracing');
   });
 
@@ -105,10 +104,10 @@ t.test('a collector that never answers delays no other, even in its own namespac
   const hung = await startReceiver(t, { answer: () => ({ delay: 300_000, status: 503 }) });
   const live = await startReceiver(t);
   const ns = await tenant(t, kubelet, { tracer: hung.tracer });
-  const meanwhile = await ended(await ns.record('meanwhile', to({ endpoint: 'not yet' })));
+  const meanwhile = await ended(await ns.record('meanwhile', sendingTo('not yet')));
   const waiting = await ns.record('waiting');
   await until('an export to hang', () => hung.requests.length > 0);
-  await api.patch(meanwhile, { metadata: to(live) });
+  await api.patch(meanwhile, { metadata: sendingTo(live.endpoint) });
   assertOneTree(t, await traceOf(meanwhile, live));
   t.ok(live.requests[0].time < hung.requests[0].time + 9000, 'before the hung export timed out');
   await untilCondition(ns.tracer, 'ExportFailed', /no answer in 10 s/);
@@ -143,10 +142,10 @@ t.test('correcting a JobTracer delivers what was waiting, after every kind of mi
 t.test("correcting a Job's annotation delivers what was waiting", async (t) => {
   const [silent, receiver] = await Promise.all([silentServer(t), startReceiver(t)]);
   const ns = await tenant(t, kubelet, { tracer: {} });
-  const job = await ended(await ns.record('typo', to({ endpoint: 'htp://collector' })));
+  const job = await ended(await ns.record('typo', sendingTo('htp://collector')));
   t.match((await untilWarning(job, 'InvalidCollector')).message, /must start with http/);
-  await api.patch(job, { metadata: to(silent) });
+  await api.patch(job, { metadata: sendingTo(silent.endpoint) });
   await until('an export to begin', () => silent.sockets.size > 0);
-  await api.patch(job, { metadata: to(receiver) });
+  await api.patch(job, { metadata: sendingTo(receiver.endpoint) });
   assertOneTree(t, await traceOf(job, receiver));
 });

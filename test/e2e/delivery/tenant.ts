@@ -1,5 +1,5 @@
 // What the delivery tests share.
-import { api, askReplica, namespace, servicePods, until, untilObject } from '../../support/index.ts';
+import { api, metricsOf, namespace, servicePods, until, untilObject, valuesIn } from '../../support/index.ts';
 
 export const PROTOCOLS = ['grpc', 'http/protobuf'];
 
@@ -24,13 +24,9 @@ export const untilWarning = ({ metadata: { name, namespace = name, uid } }, reas
     (await warningsIn(namespace)).find((event) => event.reason === reason && event.involvedObject.uid === uid),
   );
 
-export const metricsTexts = async () =>
-  Promise.all((await servicePods()).map(async (pod) => (await askReplica(pod, '/metrics')).text()));
+export const metricsTexts = async () => Promise.all((await servicePods()).map(metricsOf));
 
 /** Summed over the replicas. Other tests run at the same time, so only "at least" can be asserted. */
 export async function metric(series) {
-  const lines = (await metricsTexts()).join('\n').split('\n');
-  return lines
-    .filter((line) => line.startsWith(`${series} `))
-    .reduce((sum, line) => sum + Number(line.split(' ')[1]), 0);
+  return valuesIn((await metricsTexts()).join('\n'), series).reduce((sum, value) => sum + value, 0);
 }

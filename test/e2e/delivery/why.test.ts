@@ -1,5 +1,4 @@
 // "Why is there no trace?"
-import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parseAddress } from '../../../webhook/policy/address.ts';
 import { BAD_ADDRESSES, GOOD_ADDRESSES } from '../../support/addresses.ts';
@@ -10,8 +9,9 @@ import {
   ended,
   jobTracer,
   namespace,
-  ROOT,
+  readProjectFile,
   recordedKubelet,
+  sendingTo,
   startReceiver,
   traceOf,
   until,
@@ -43,7 +43,7 @@ t.test('a loopback address is refused, in a JobTracer and on a Job, and the Job 
   const receiver = await startReceiver(t, { host: '127.0.0.1' });
   const ns = await tenant(t, kubelet, { tracer: receiver.tracer });
   await untilCondition(ns.tracer, 'InvalidEndpoint', /loopback/);
-  const job = await ns.record('local', { annotations: { 'tracepusher/collector': `localhost:${receiver.port}` } });
+  const job = await ns.record('local', sendingTo(`localhost:${receiver.port}`));
   t.match((await untilWarning(job, 'InvalidCollector')).message, /loopback/);
   t.equal((await ended(job)).status.succeeded, 1);
   t.match(await ns.kubectl(['describe', 'job', 'local']), /Warning +InvalidCollector .* jobtracer /);
@@ -79,7 +79,7 @@ t.test('the metrics follow a Job, hold no name of a tenant, and are those in the
   t.strictSame(await warningsIn(ns.name), [], 'a Job that goes well gets no Event');
 
   const text = (await metricsTexts()).join('\n');
-  const manual = readFileSync(`${ROOT}/docs/monitoring.md`, 'utf8');
+  const manual = readProjectFile('docs/monitoring.md');
   const served = [...text.matchAll(/^# TYPE (\S+)/gm)].map(([, name]) => name);
   t.notMatch(text, /tenantname/);
   t.strictSame(

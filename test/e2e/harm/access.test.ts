@@ -1,11 +1,9 @@
 import t from 'tap';
-import { api, podOf } from '../../support/index.ts';
+import { api, parked, podOf } from '../../support/index.ts';
 import { assertUnharmed, core, tracedNamespace } from './outcome.ts';
 import { can, canWatch, rulesOf, untilRulesName } from './rights.ts';
 
 t.jobs = 2;
-
-const parked = (pod) => ({ pod: { schedulingGates: [{ name: 'example.com/parked' }], ...pod } });
 
 t.test('a workload gains only the watch on its own pods with a sidecar, until they end', async (t) => {
   const ns = await tracedNamespace(t);

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { ended, endingOf, podOf, spanNamed } from '../../support/index.ts';
+import { ended, endingOf, parked, podOf, sendingTo, spanNamed } from '../../support/index.ts';
 import { assertUnharmed, reasonOf, tracedNamespace, untilEvent } from './outcome.ts';
 
 t.jobs = 3;
@@ -23,8 +23,7 @@ const BAD = [
 t.test('a bad annotation blocks no pod, and an Event on the Job names it and the cause', async (t) => {
   const ns = await tracedNamespace(t);
   const check = async ([name, value, reason, cause], index) => {
-    const pod = { schedulingGates: [{ name: 'example.com/parked' }] };
-    const job = await ns.run(`bad-${index}`, { annotations: { [name]: value }, pod });
+    const job = await ns.run(`bad-${index}`, { annotations: { [name]: value }, ...parked() });
     t.ok(JSON.stringify(await podOf(job)).length < 20_000, 'the value is not copied to the pod');
     const { message } = await untilEvent(job, reason);
     t.ok(message.includes(name) && message.includes(cause), message);
@@ -50,6 +49,6 @@ t.test('with several at once the sidecar still runs, and $(X) stays text', async
 
 t.test('a Job with a bad address runs to its end', async (t) => {
   const ns = await tracedNamespace(t);
-  const job = await ns.run('lost', { annotations: { 'tracepusher/collector': `\0${HUGE}` } });
+  const job = await ns.run('lost', sendingTo(`\0${HUGE}`));
   t.equal(endingOf(await ended(job)).type, 'Complete');
 });

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { api, ifOlderThan, podOf, sidecarOf, until, untilObject } from '../../support/index.ts';
+import { api, eventsOf, ifOlderThan, podOf, sidecarOf, until, untilObject } from '../../support/index.ts';
 import { mutatePods, mutateSidecars, OWN_IMAGES, requireOfPods } from './neighbours.ts';
 import {
   assertUnharmed,
   breakerOf,
   core,
-  eventsOf,
   isInjected,
   PARKED,
   reasonOf,

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
-import { api, container, IMAGES, NODE_IP, selfSigned, until } from '../../support/index.ts';
+import { api, container, IMAGES, NODE_IP, selfSigned, sidecarOf, until } from '../../support/index.ts';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';
 const POD_CREATION = { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] };
@@ -95,7 +95,7 @@ export const mutateSidecars = (t, ns, change, options?) =>
     t,
     ns,
     (pod) => {
-      const sidecar = pod.spec.initContainers?.find(({ name }) => name === 'jobtracer');
+      const sidecar = sidecarOf(pod);
       if (sidecar) change(sidecar, pod);
     },
     options,

@@ -4,9 +4,11 @@ import {
   assertOneTree,
   ended,
   endingOf,
+  eventsOf,
   job,
   namespace,
   ofType,
+  parked,
   podsOf,
   ref,
   SYSTEM_NAMESPACE,
@@ -18,7 +20,7 @@ import {
 export const STATE = ref('v1', 'ConfigMap', 'jobtracer-state', SYSTEM_NAMESPACE);
 
 /** These pods are never scheduled, as only their admission matters. */
-export const PARKED = { pod: { schedulingGates: [{ name: 'example.com/parked' }] } };
+export const PARKED = parked();
 
 export const reasonOf = (pod) => pod.metadata.annotations?.['tracepusher/sidecar'];
 export const isInjected = (pod) => reasonOf(pod) === 'injected';
@@ -29,8 +31,6 @@ export const isWorking = (pod) => pod.status.containerStatuses?.some(({ state })
 export const breakerOf = async (ns) => JSON.parse((await api.read(STATE)).data?.[ns.name] ?? 'null')?.reason;
 export const untilBreaker = (ns) => until('the breaker to open', () => breakerOf(ns));
 
-export const eventsOf = ({ metadata }, reason) =>
-  api.list('v1', 'Event', metadata.namespace, { fieldSelector: `involvedObject.uid=${metadata.uid},reason=${reason}` });
 export const refusalsOf = async (job) =>
   (await eventsOf(job, 'FailedCreate')).reduce((sum, { count }) => sum + count, 0);
 export const untilEvent = (object, reason) => until(reason, async () => (await eventsOf(object, reason))[0]);

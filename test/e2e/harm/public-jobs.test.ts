@@ -3,8 +3,18 @@ import { existsSync, globSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
-import { api, assertOneTree, IMAGES, ofType, podOf, ROOT, spansUntil } from '../../support/index.ts';
-import { core, eventsOf, reasonOf, tracedNamespace } from './outcome.ts';
+import {
+  api,
+  assertOneTree,
+  eventsOf,
+  hasTypes,
+  IMAGES,
+  ofType,
+  podOf,
+  ROOT,
+  spansUntil,
+} from '../../support/index.ts';
+import { core, reasonOf, tracedNamespace } from './outcome.ts';
 
 const FOLDER = process.env.PUBLIC_JOBS ?? join(ROOT, '../shared/jobs');
 
@@ -55,8 +65,7 @@ t.test('public Jobs get their pods and a trace', { skip }, async (t) => {
       const job = await ns.create(localized(manifest, `public-${index}`));
       t.teardown(() => api.delete(job));
       t.comment(`sidecar: ${reasonOf(await podOf(job))}`);
-      const isWhole = (spans) => ['job', 'pod'].every((type) => ofType(spans, type).length > 0);
-      const spans = await spansUntil(job, isWhole, undefined, { timeout: 200_000 });
+      const spans = await spansUntil(job, hasTypes('job', 'pod'), undefined, { timeout: 200_000 });
       const { initContainers = [], containers } = job.spec.template.spec;
       assertOneTree(t, spans);
       t.equal(ofType(spans, 'job')[0].status, 'OK');

@@ -1,15 +1,7 @@
 // Jobs of the kinds that other injectors broke, run to their end.
 import t from 'tap';
-import { api, container, ofType, sidecarOf, spanNamed, untilObject } from '../../support/index.ts';
-import {
-  assertUnharmed,
-  core,
-  eventsOf,
-  reasonOf,
-  sidecarStatusOf,
-  tracedNamespace,
-  traceparentOf,
-} from './outcome.ts';
+import { api, container, eventsOf, indexed, ofType, sidecarOf, spanNamed, untilObject } from '../../support/index.ts';
+import { assertUnharmed, core, reasonOf, sidecarStatusOf, tracedNamespace, traceparentOf } from './outcome.ts';
 
 t.jobs = 4;
 
@@ -119,13 +111,7 @@ t.test("the workload's own sidecar may exit 143 at shutdown, and a termination m
 t.test('an exit-code rule for any container still lets the Job retry', async (t) => {
   const ns = await tracedNamespace(t);
   const rules = [{ action: 'FailJob', onExitCodes: { operator: 'NotIn', values: [3] } }];
-  const spec = {
-    completionMode: 'Indexed',
-    completions: 1,
-    backoffLimitPerIndex: 1,
-    backoffLimit: 1,
-    podFailurePolicy: { rules },
-  };
+  const spec = indexed(1, { backoffLimitPerIndex: 1, backoffLimit: 1, podFailurePolicy: { rules } });
   const fieldPath = "metadata.annotations['batch.kubernetes.io/job-index-failure-count']";
   const main = container('main', 'test "$FAILURES" = 1 || exit 3', {
     env: [{ name: 'FAILURES', valueFrom: { fieldRef: { fieldPath } } }],

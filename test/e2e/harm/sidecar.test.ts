@@ -5,6 +5,7 @@ import {
   defaultCollector,
   ended,
   endingOf,
+  isFromSidecar,
   ofType,
   podOf,
   release,
@@ -19,7 +20,6 @@ import { assertUnharmed, isWorking, sidecarStatusOf, tracedNamespace, untilAdmit
 t.jobs = 4;
 
 const CLEAN_EXIT = { restartCount: 0, state: { terminated: { exitCode: 0 } } };
-const isFromSidecar = ({ spans }) => spans[0].attributes['jobtracer.emitter'] === 'sidecar';
 
 for (const protocol of ['http/protobuf', 'grpc']) {
   t.test(`pods that end at once send no span twice over ${protocol}`, async (t) => {

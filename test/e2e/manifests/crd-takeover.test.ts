@@ -1,8 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { api, ROOT, until } from '../../support/index.ts';
+import { api, readProjectFile, until } from '../../support/index.ts';
 import { schemalessDefinition, scratchDefinition, scratchNamespace } from './scratch.ts';
 
 // In a group of its own, so that the installed CRD keeps its rules while other tests run.
@@ -19,7 +17,7 @@ t.test('a bad address that was stored before the CRD had rules leaves its JobTra
     spec: { collectorEndpoint: 'ftp://me:secret@:no port' },
   });
 
-  const { versions } = parse(readFileSync(join(ROOT, 'manifests/base/crd.yaml'), 'utf8')).spec;
+  const { versions } = parse(readProjectFile('manifests/base/crd.yaml')).spec;
   await api.patch(definition, { spec: { versions } });
   await until('the shipped schema', async () => (await api.read(old)).spec.sidecar);
 

@@ -1,10 +1,9 @@
-import { globSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { globSync } from 'node:fs';
 import t from 'tap';
-import { kubectl, namespace, ROOT } from '../../support/index.ts';
+import { kubectl, namespace, ROOT, readProjectFile } from '../../support/index.ts';
 
 const examples = globSync(['README.md', 'docs/*.md'], { cwd: ROOT }).flatMap((page) =>
-  [...readFileSync(join(ROOT, page), 'utf8').matchAll(/^```yaml\n(apiVersion:.*?)^```/gms)].map(([, input]) => ({
+  [...readProjectFile(page).matchAll(/^```yaml\n(apiVersion:.*?)^```/gms)].map(([, input]) => ({
     page,
     input,
   })),

@@ -1,16 +1,14 @@
 import { globSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { api, IMAGES, kubectl, ROOT, until } from '../../support/index.ts';
+import { api, ended, endingOf, IMAGES, kubectl, ROOT, until } from '../../support/index.ts';
 import { SERVICE_USER } from './as-service.ts';
 import { schemalessDefinition, scratchDefinition, scratchNamespace } from './scratch.ts';
 
 const EXAMPLES = join(ROOT, 'manifests/examples');
 
 const endsAs = (type) => async (t, job) => {
-  const isEnd = (condition) => ['Complete', 'Failed'].includes(condition.type);
-  const end = await until('the Job to end', async () => (await api.read(job)).status.conditions?.find(isEnd));
-  t.equal(end.type, type);
+  t.equal(endingOf(await ended(job)).type, type);
 };
 
 async function grantsOneSecret(t, { items: [{ metadata, spec }] }) {

@@ -1,8 +1,18 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { api, container, ofType, outOfMemory, podOf, spanNamed, until, untilObject } from '../../support/index.ts';
+import {
+  container,
+  eventsOf,
+  ofType,
+  outOfMemory,
+  podOf,
+  spanNamed,
+  until,
+  untilObject,
+  untilStopped,
+} from '../../support/index.ts';
 import { sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace, SCRATCH, untilStopped } from './record.ts';
+import { causeOf, recordedNamespace, SCRATCH } from './record.ts';
 
 t.jobs = 12;
 const ns = await recordedNamespace(t);
@@ -94,8 +104,8 @@ t.test('failed probes are one event with a count, whatever they print', async (t
   const containers = [container('main', script, { ...shared.container, readinessProbe })];
   const created = await ns.run('probed', { containers, pod: shared.pod });
   // The namespace also has a Job whose liveness probe fails.
-  const query = { fieldSelector: `reason=Unhealthy,involvedObject.uid=${(await podOf(created)).metadata.uid}` };
-  await until('three failed probes', async () => (await api.list('v1', 'Event', ns.name, query)).length >= 3);
+  const pod = await podOf(created);
+  await until('three failed probes', async () => (await eventsOf(pod, 'Unhealthy')).length >= 3);
   shared.touch('go');
   const { spans } = await ns.story(t, created);
   const events = spanNamed(spans, 'pod').events.filter(({ attributes }) =>

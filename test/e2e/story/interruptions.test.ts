@@ -11,9 +11,10 @@ import {
   spanNamed,
   spansUntil,
   until,
+  untilStopped,
 } from '../../support/index.ts';
 import { addResource, sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace, untilStopped } from './record.ts';
+import { causeOf, recordedNamespace } from './record.ts';
 
 t.jobs = 12;
 const ns = await recordedNamespace(t);

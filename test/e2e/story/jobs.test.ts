@@ -3,6 +3,7 @@ import {
   api,
   container,
   ifOlderThan,
+  indexed,
   isRunning,
   job,
   ofType,
@@ -11,14 +12,14 @@ import {
   spanNamed,
   until,
   untilObject,
+  untilStopped,
 } from '../../support/index.ts';
 import { sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace, untilStopped } from './record.ts';
+import { causeOf, recordedNamespace } from './record.ts';
 
 t.jobs = 10;
 const ns = await recordedNamespace(t);
 
-const indexed = (completions, spec?) => ({ completionMode: 'Indexed', completions, parallelism: completions, ...spec });
 const byIndex = (spans) =>
   spans.map(({ attributes, status }) => `${attributes['jobtracer.pod.index']} ${status}`).sort();
 

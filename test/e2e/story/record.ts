@@ -4,6 +4,7 @@ import { createInterface } from 'node:readline';
 import { waterfall } from '../../../cli/waterfall.ts';
 import {
   assertOneTree,
+  containerIdOf,
   defaultCollector,
   endingOf,
   hasFinalPhase,
@@ -42,7 +43,7 @@ function expectedRuns(pod) {
     name,
     start: Date.parse(startedAt) || Date.parse(finishedAt),
     end: Date.parse(finishedAt),
-    attributes: { exit_code: String(exitCode), reason, 'container.id': containerID.split('//')[1] },
+    attributes: { exit_code: String(exitCode), reason, 'container.id': containerIdOf({ containerID }) },
   }));
 }
 
@@ -120,9 +121,6 @@ export async function recordedNamespace(t, options?) {
 
   return { ...ns, story };
 }
-
-/** Sleeps until it is told to stop, and then exits with `code` at once. */
-export const untilStopped = (code = 143) => `trap 'exit ${code}' TERM; sleep 600 & wait`;
 
 /** A volume whose files last across the restarts of a container. */
 export const SCRATCH = {

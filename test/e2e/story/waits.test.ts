@@ -3,9 +3,20 @@ import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { api, container, namespace, ofType, podOf, spanNamed, spansUntil, until } from '../../support/index.ts';
+import {
+  api,
+  container,
+  eventsOf,
+  namespace,
+  ofType,
+  podOf,
+  spanNamed,
+  spansUntil,
+  until,
+  untilStopped,
+} from '../../support/index.ts';
 import { NODE, sharedFolder, startRegistry } from './node.ts';
-import { causeOf, recordedNamespace, untilStopped } from './record.ts';
+import { causeOf, recordedNamespace } from './record.ts';
 import { startSecondService } from './second-service.ts';
 
 const STALL_MS = 6000;
@@ -16,9 +27,6 @@ t.jobs = 15;
 const ns = await recordedNamespace(t);
 const registry = await startRegistry(t, REGISTRY_PORT);
 const impatient = await startSecondService(t, ns.name, IMPATIENT);
-
-const eventsOf = ({ metadata }) =>
-  api.list('v1', 'Event', metadata.namespace, { fieldSelector: `involvedObject.uid=${metadata.uid}` });
 
 /** Waits for an Event whose `reason: message` matches. */
 const eventOf = (object, pattern) =>

@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { ROOT } from '../../cluster/layout.ts';
+import { readProjectFile } from '../../support/project.ts';
 import { helm, imagesOf, kustomize } from './render.ts';
 
-const read = (path) => parse(readFileSync(join(ROOT, path), 'utf8'));
+const read = (path) => parse(readProjectFile(path));
 
 for (const [folder, source] of [
   ['manifests', 'cert-manager'],

@@ -1,10 +1,10 @@
-import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { decide } from '../../../../webhook/admission/decide.ts';
 import { NO_SIDECAR_REASONS, UNTOUCHED_REASONS } from '../../../../webhook/admission/reasons.ts';
+import { readProjectFile } from '../../../support/project.ts';
 import { COLLECTOR, factsFor, jobWith, plainPod } from './fixtures.ts';
 
-const page = readFileSync(new URL('../../../../docs/injection.md', import.meta.url), 'utf8');
+const page = readProjectFile('docs/injection.md');
 
 for (const [heading, reasons] of [
   ['Pods with no sidecar', NO_SIDECAR_REASONS],
