@@ -5,8 +5,8 @@ import { ROOT } from '../cluster/layout.ts';
 
 export const readProjectFile = (path) => readFileSync(join(ROOT, path), 'utf8');
 
-/** What a Markdown page has under a heading, up to its next heading of the second level or below. */
-export const sectionUnder = (page, heading) => page.split(`# ${heading}\n`)[1].split(/^##+ /m)[0];
+/** What a Markdown page has under a subheading, up to the next one. */
+export const sectionUnder = (page, heading) => page.split(`## ${heading}\n`)[1].split(/^##+ /m)[0];
 
 /** The cells of the rows that begin with code, in the tables under a heading. */
 export const rowsUnder = (page, heading) =>
