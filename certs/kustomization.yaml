@@ -2,8 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
-  - authority.yaml
-  - certificate.yaml
+  - ../manifests/chart/certs
 patches:
   - patch: |-
       apiVersion: admissionregistration.k8s.io/v1

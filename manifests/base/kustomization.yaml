@@ -1,18 +1,9 @@
-# Everything but the serving certificate. The Helm chart reads these files too.
+# Everything but the serving certificate.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - namespace.yaml
-  - crd.yaml
-  - rbac.yaml
-  - policy-workloads.yaml
-  - policy-grants.yaml
-  - policy-events.yaml
-  - state.yaml
-  - deployment.yaml
-  - service.yaml
-  - disruption-budget.yaml
-  - webhook.yaml
+  - ../chart/base
 configurations:
   - image-fields.yaml
 transformers:

@@ -11,7 +11,7 @@ const script = (args = [], env = {}) =>
   run(join(ROOT, 'certs/self-signed.sh'), args, { env: { ...process.env, ...env } });
 const stored = async (key) => atob((await api.read(SECRET)).data[key]);
 const trusted = async () => atob((await api.read(WEBHOOK)).webhooks[0].clientConfig.caBundle);
-const applyAgain = (file) => kubectl(['apply', '--filename', join(ROOT, 'manifests/base', file)]);
+const applyAgain = (file) => kubectl(['apply', '--filename', join(ROOT, 'manifests/chart/base', file)]);
 
 t.test('a renewal stores a new pair, and trusts it beside the one that pods still serve', async (t) => {
   const old = await stored('tls.crt');

@@ -2,7 +2,7 @@
 {{- define "jobtracer.manifest" -}}
 {{- $root := index . 0 -}}
 {{- $path := index . 1 -}}
-{{- $text := $root.Files.Get $path | required (printf "%s is missing: check the repository out with its symbolic links" $path) -}}
+{{- $text := $root.Files.Get $path | required (printf "the chart lacks %s" $path) -}}
 {{- range splitList "\n---\n" ($text | replace "\r\n" "\n") }}
 ---
 {{/* Through JSON, so that a namespace such as 123 stays a string. */ -}}

@@ -17,7 +17,7 @@ t.test('a bad address that was stored before the CRD had rules leaves its JobTra
     spec: { collectorEndpoint: 'ftp://me:secret@:no port' },
   });
 
-  const { versions } = parse(readProjectFile('manifests/base/crd.yaml')).spec;
+  const { versions } = parse(readProjectFile('manifests/chart/base/crd.yaml')).spec;
   await api.patch(definition, { spec: { versions } });
   await until('the shipped schema', async () => (await api.read(old)).spec.sidecar);
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { api, ended, endingOf, IMAGES, kubectl, ROOT, until } from '../../support/index.ts';
 import { SERVICE_USER } from './as-service.ts';
-import { schemalessDefinition, scratchDefinition, scratchNamespace } from './scratch.ts';
+import { scratchNamespace } from './scratch.ts';
 
 const EXAMPLES = join(ROOT, 'manifests/examples');
 
@@ -24,9 +24,6 @@ const FURTHER_CHECKS = {
   'job-failing.yaml': endsAs('Failed'),
   'jobtracer-with-key.yaml': grantsOneSecret,
 };
-
-// The Prometheus Operator is not installed, so only the outline of the alerts is checked.
-await scratchDefinition(t, schemalessDefinition('monitoring.coreos.com', 'PrometheusRule'));
 
 t.jobs = 4;
 for (const file of globSync('**/*.yaml', { cwd: EXAMPLES }).sort()) {

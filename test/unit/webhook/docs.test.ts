@@ -34,7 +34,8 @@ t.test("the default collector's variables", async (t) => {
 });
 
 t.test("the JobTracer's fields, and the example addresses", async (t) => {
-  const { spec } = parse(readProjectFile('manifests/base/crd.yaml')).spec.versions[0].schema.openAPIV3Schema.properties;
+  const { spec } = parse(readProjectFile('manifests/chart/base/crd.yaml')).spec.versions[0].schema.openAPIV3Schema
+    .properties;
   t.strictSame(namesUnder(configuration, 'JobTracer'), Object.keys(spec.properties).sort());
   for (const [typed, protocol, url] of cellsUnder(configuration, 'Addresses'))
     t.strictSame(parseAddress(typed, { namespace: 'team' }), { protocol, url }, typed);
@@ -55,7 +56,7 @@ t.test('the metrics and the alerts', async (t) => {
     [],
   );
 
-  const [{ rules }] = parse(readProjectFile('manifests/examples/prometheus/alerts.yaml')).spec.groups;
+  const [{ rules }] = parse(readProjectFile('manifests/chart/prometheus/alerts.yaml')).spec.groups;
   t.strictSame(namesUnder(monitoring, 'Alerts'), rules.map(({ alert }) => alert).sort());
   const used = found(rules.map(({ expr }) => expr).join(' '), /jobtracer_\w+/g);
   t.strictSame(

@@ -51,7 +51,7 @@ spec:
                   fieldPath: metadata.namespace
             - name: JOBTRACER_SIDECAR_IMAGE
               value: jobtracer-sidecar
-            # The admission policy has a copy: see pause-image/.
+            # The admission policy has a copy: see manifests/base/pause-image.
             - name: JOBTRACER_PAUSE_IMAGE
               value: registry.k8s.io/pause:3.10
           ports:
