@@ -72,7 +72,8 @@ export async function serve(settings: Settings, kube: Kube): Promise<void> {
   const servers = onlyNamespace ? undefined : await startServers(runtime, caches, telemetry);
 
   async function start(): Promise<void> {
-    await Promise.all([caches.policies.start(), onlyNamespace ? undefined : caches.breakers.start()]);
+    const forAdmission = onlyNamespace ? [] : [caches.breakers, caches.quotas, caches.nodes];
+    await Promise.all([caches.policies, ...forAdmission].map((cache) => cache.start()));
     await controller.listen();
     await caches.workloads.start();
     await controller.start();

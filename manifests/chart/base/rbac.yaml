@@ -18,6 +18,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
     verbs: [list, watch]
+  # Whether a sidecar's Role would take a place in a quota, and whether each node can run a native sidecar.
+  - apiGroups: [""]
+    resources: [resourcequotas, nodes]
+    verbs: [list, watch]
   - apiGroups: [tracers.tracepusher.github.io]
     resources: [jobtracers]
     verbs: [list, watch]

@@ -27,7 +27,9 @@ t.test("in a tenant's namespace the service has these rights and no others", asy
     'jobtracers: list watch',
     'limitranges: list watch',
     'namespaces: list watch',
+    'nodes: list watch',
     'pods: list watch patch',
+    'resourcequotas: list watch',
     'rolebindings: list watch create update delete',
     'roles: list watch create update delete',
   ]);
