@@ -1,7 +1,9 @@
 import { symbols } from 'pino';
+import { systemClock } from '../lib/clock.ts';
 import { Kube } from '../lib/kube/client.ts';
 import { loadKubeConfig } from '../lib/kube/kubeconfig.ts';
 import { takeExporterVariables } from '../lib/otlp/connection.ts';
+import { spanSignal } from '../lib/otlp/spans.ts';
 import { messageOf } from '../lib/text.ts';
 import { CollectorClient } from '../webhook/controller/export/collector-client.ts';
 import { log } from '../webhook/log.ts';
@@ -47,9 +49,9 @@ function settingsFor(collector: string, namespace: string): Settings {
 
 /** An empty export tells of a wrong address now, and not when the first Job ends. */
 async function tryCollector(kube: Kube, destination: Destination): Promise<void> {
-  const link = new CollectorClient(kube, destination);
-  const outcome = await link.send([]);
-  link.close();
+  const client = new CollectorClient({ clock: systemClock, kube }, spanSignal, destination);
+  const outcome = await client.send([]);
+  client.close();
   if (outcome.kind !== 'accepted') log.warn({ error: outcome.detail }, 'the collector takes no spans at present');
 }
 

@@ -3,6 +3,7 @@ import { batchOwner } from '../lib/kube/fields.ts';
 import { TERMINATION_MESSAGE_PATH } from '../lib/kube/names.ts';
 import type { Pod } from '../lib/kube/objects.ts';
 import { Connection } from '../lib/otlp/connection.ts';
+import { spanSignal } from '../lib/otlp/spans.ts';
 import { awaitsExits, observePod, type PodHistory } from '../lib/trace/history/pod-history.ts';
 import { formatReceipt, receiptOf } from '../lib/trace/receipt.ts';
 import { isClosed, type Span } from '../lib/trace/span.ts';
@@ -18,7 +19,7 @@ const FINAL_STATUS_MS = 400;
 /** Sends each container's span once it has ended for good, and keeps the receipt. */
 export class Reporter {
   readonly #identity: Identity;
-  readonly #connection: Connection;
+  readonly #connection: Connection<Span>;
   readonly #accepted = new Set<string>();
   #history: PodHistory | undefined;
   #isSending = false;
@@ -30,7 +31,7 @@ export class Reporter {
 
   constructor(identity: Identity) {
     this.#identity = identity;
-    this.#connection = new Connection(identity.collector);
+    this.#connection = new Connection(spanSignal, identity.collector);
     onDeparture(() => {
       this.#awaitsAnswer = this.#isSending;
     });

@@ -3,7 +3,7 @@ import type { Meter } from '@opentelemetry/api';
 import { messageOf } from '../lib/text.ts';
 import { log } from './log.ts';
 
-export const RETRY_CAUSES = ['unreachable', 'busy', 'misconfigured', 'too-large'] as const;
+export const RETRY_CAUSES = ['unreachable', 'busy', 'misconfigured', 'too-large', 'refused'] as const;
 export const DROP_CAUSES = ['budget', 'refused', 'rejected', 'too-large', 'expired'] as const;
 export type DropCause = (typeof DROP_CAUSES)[number];
 

@@ -3,6 +3,7 @@ import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { systemClock } from '../lib/clock.ts';
 import type { Kube } from '../lib/kube/client.ts';
+import { spanSignal } from '../lib/otlp/spans.ts';
 import { messageOf } from '../lib/text.ts';
 import { Certificate } from './admission/certificate.ts';
 import { FactFinder } from './admission/facts.ts';
@@ -64,7 +65,9 @@ export async function serve(settings: Settings, kube: Kube): Promise<void> {
 
   const { onlyNamespace, defaultDestination, tracesItself } = settings;
   const telemetry = startTelemetry(
-    tracesItself && defaultDestination ? new CollectorClient(kube, defaultDestination) : undefined,
+    tracesItself && defaultDestination
+      ? new CollectorClient({ clock: systemClock, kube }, spanSignal, defaultDestination)
+      : undefined,
   );
   const runtime = { clock: systemClock, kube, settings, metrics: telemetry.metrics };
   const caches = createCaches(runtime);

@@ -35,14 +35,14 @@ function ownSpan(span: ReadableSpan): Span {
   };
 }
 
-const exporterOver = (link: CollectorClient): SpanExporter => ({
+const exporterOver = (client: CollectorClient<Span>): SpanExporter => ({
   export: (spans, done) =>
-    link.send(spans.map(ownSpan)).then(({ kind }) => done({ code: kind === 'accepted' ? 0 : 1 })),
-  shutdown: async () => link.close(),
+    client.send(spans.map(ownSpan)).then(({ kind }) => done({ code: kind === 'accepted' ? 0 : 1 })),
+  shutdown: async () => client.close(),
 });
 
 /** Everything is named, as the SDK would otherwise push metrics and logs to an OTLP collector too. */
-export function startTelemetry(ownTraces: CollectorClient | undefined): Telemetry {
+export function startTelemetry(ownTraces: CollectorClient<Span> | undefined): Telemetry {
   // The SDK's own log is not JSON, and would repeat what collectors answer.
   delete process.env.OTEL_LOG_LEVEL;
   const prometheus = new PrometheusExporter({

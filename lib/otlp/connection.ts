@@ -4,6 +4,7 @@ import { type Collector, type Credentials, hostOf } from './collector.ts';
 import type { Transport } from './exporting.ts';
 import { FORBIDDEN_ADDRESS_CODE, ForbiddenAddress, isForbiddenAddress } from './guard.ts';
 import { connectionFailure, misconfigured, type Outcome, unreachable } from './outcome.ts';
+import type { Signal } from './signal.ts';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 // The exporter's own timeout comes second, or silence would be reported in one of two ways.
@@ -26,20 +27,20 @@ function failureToOpen(error: NodeJS.ErrnoException): Outcome {
 }
 
 /** Exports to one collector, one request at a time. It never throws, and it tells its caller how long to pause. */
-export class Connection {
+export class Connection<T> {
   readonly #collector: Collector;
   readonly #credentials: Credentials;
   #transport: Promise<Transport> | undefined;
   #failures = 0;
 
   /** The exporters add any OTEL_EXPORTER_OTLP_* credentials to every request, so the caller has removed those. */
-  constructor(collector: Collector, credentials: Credentials = {}) {
+  constructor(_signal: Signal<T>, collector: Collector, credentials: Credentials = {}) {
     this.#collector = collector;
     this.#credentials = credentials;
   }
 
   /** `isTooLate` is asked once the code is loaded, which on a busy node takes most of the time. */
-  async send(spans: Span[], isTooLate = () => false): Promise<Outcome> {
+  async send(spans: T[], isTooLate = () => false): Promise<Outcome> {
     const timeoutMs = this.#collector.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#transport ??= open(this.#collector, this.#credentials, timeoutMs + EXPORTER_LAG_MS);
     const opening = this.#transport;
@@ -48,7 +49,7 @@ export class Connection {
     // Once closed, the spans have been reported as not sent, and sending them now would repeat them.
     opening
       .then((transport) =>
-        isTooLate() || opening !== this.#transport ? unreachable('not tried') : transport.send(spans),
+        isTooLate() || opening !== this.#transport ? unreachable('not tried') : transport.send(spans as Span[]),
       )
       .catch(failureToOpen)
       .then(resolve);

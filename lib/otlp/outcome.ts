@@ -8,7 +8,9 @@ export type RetryCause = 'unreachable' | 'busy' | 'misconfigured';
 export type Outcome =
   | { kind: 'accepted'; rejected: number }
   | { kind: 'retry'; cause: RetryCause; detail: string; afterMs?: number | undefined }
-  | { kind: 'too-large' | 'refused'; detail: string };
+  | { kind: 'too-large'; detail: string }
+  /** With `mayPass` it was a server error, which does not tell whether the data or the collector is at fault. */
+  | { kind: 'refused'; detail: string; mayPass?: boolean };
 
 export const unreachable = (detail: string): Outcome => ({ kind: 'retry', cause: 'unreachable', detail });
 
@@ -36,7 +38,7 @@ function statusFailure(status: number, afterMs?: number): Outcome {
   if (status >= 300 && status < 400) return misconfigured(`${detail}, a redirect, which is not followed`);
   if (WRONG_KEY.has(status)) return misconfigured(`${detail}; is the key right?`);
   if (WRONG_ADDRESS.has(status)) return misconfigured(`${detail}; is the address right?`);
-  return { kind: status === 413 ? 'too-large' : 'refused', detail };
+  return status === 413 ? { kind: 'too-large', detail } : { kind: 'refused', detail, mayPass: status >= 500 };
 }
 
 type Answer = Pick<IncomingMessage, 'statusCode' | 'headers' | 'httpVersion'>;
@@ -57,6 +59,8 @@ export function httpFailure(answer: Answer, isSecure: boolean, now: number): Out
 const GRPC_RETRIED = new Set(['CANCELLED', 'DEADLINE_EXCEEDED', 'ABORTED', 'OUT_OF_RANGE', 'UNAVAILABLE', 'DATA_LOSS']);
 const GRPC_WRONG_KEY = new Set(['UNAUTHENTICATED', 'PERMISSION_DENIED']);
 const GRPC_WRONG_ADDRESS = new Set(['UNIMPLEMENTED', 'NOT_FOUND']);
+const GRPC_SERVER_ERRORS = new Set(['UNKNOWN', 'INTERNAL']);
+const TOO_LARGE = /larger than|exceeds max|too large/i;
 // The client words its own failures as statuses. These did not come from a collector that had read the spans.
 const CLIENTS_OWN =
   /^(No connection est|Name resolution|Received RST_STREAM|Connection dropped|Bandwidth exh|Write (error|failed)|(read|write) E[A-Z]+$)/;
@@ -81,8 +85,8 @@ export function grpcFailure(status: string, details: string, retryInfoMs: number
   if (GRPC_WRONG_KEY.has(status)) return misconfigured(`${detail}; is the key right?`);
   if (GRPC_WRONG_ADDRESS.has(status)) return misconfigured(`${detail}; is the address right?`);
   const isExhausted = status === 'RESOURCE_EXHAUSTED';
-  if (GRPC_RETRIED.has(status) || (isExhausted && retryInfoMs !== undefined)) {
-    return { kind: 'retry', cause: 'busy', detail, afterMs: retryInfoMs };
-  }
-  return { kind: isExhausted && /larger than|exceeds max|too large/i.test(details) ? 'too-large' : 'refused', detail };
+  if (isExhausted && retryInfoMs === undefined && TOO_LARGE.test(details)) return { kind: 'too-large', detail };
+  // The specification retries RESOURCE_EXHAUSTED only with RetryInfo, but Tempo's rate limit has none by default.
+  if (isExhausted || GRPC_RETRIED.has(status)) return { kind: 'retry', cause: 'busy', detail, afterMs: retryInfoMs };
+  return { kind: 'refused', detail, mayPass: GRPC_SERVER_ERRORS.has(status) };
 }

@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { systemClock } from '../../../lib/clock.ts';
+import { spanSignal } from '../../../lib/otlp/spans.ts';
 import { CollectorClient } from '../../../webhook/controller/export/collector-client.ts';
 import { readSettings } from '../../../webhook/settings.ts';
 import { selfSigned } from '../../support/certificate.ts';
@@ -16,7 +18,7 @@ const [client, stranger] = await Promise.all([selfSigned(['client']), selfSigned
 const folder = t.testdir({ cert: client.cert, key: client.key, stranger: stranger.key });
 const file = (name) => join(folder, name);
 
-t.test('values are trimmed, an empty one is unset, and Service links are not settings', async (t) => {
+t.test('values are trimmed, an empty one is unset, and Service clients are not settings', async (t) => {
   const settings = read({
     JOBTRACER_SPAN_BUDGET: ' 200\n',
     JOBTRACER_STALL_SECONDS: '',
@@ -100,14 +102,15 @@ for (const protocol of PROTOCOLS) {
         CLIENT_CERTIFICATE: join(files, 'cert'),
         CLIENT_KEY: join(files, 'key'),
       });
-      const link = new CollectorClient(
-        undefined,
+      const sender = new CollectorClient(
+        { clock: systemClock },
+        spanSignal,
         readSettings(Object.assign(process.env, REQUIRED, env)).defaultDestination,
       );
-      t.teardown(() => link.close());
-      t.equal((await link.send([span()])).kind, 'retry', 'the first certificate is not trusted');
+      t.teardown(() => sender.close());
+      t.equal((await sender.send([span()])).kind, 'retry', 'the first certificate is not trusted');
       for (const name of ['cert', 'key']) writeFileSync(join(files, name), stranger[name]);
-      t.equal((await link.send([span()])).kind, 'accepted', 'the renewed one is');
+      t.equal((await sender.send([span()])).kind, 'accepted', 'the renewed one is');
       t.has(own.requests[0].headers, { authorization: 'Basic s3cret==', 'x-team': 'a,b' });
 
       const other = await startReceiver(t, { protocol });

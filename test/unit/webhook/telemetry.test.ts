@@ -1,5 +1,7 @@
 // The SDK is global, so this file starts it once.
 import t from 'tap';
+import { systemClock } from '../../../lib/clock.ts';
+import { spanSignal } from '../../../lib/otlp/spans.ts';
 import { review } from '../../../webhook/admission/review.ts';
 import { CollectorClient } from '../../../webhook/controller/export/collector-client.ts';
 import { log } from '../../../webhook/log.ts';
@@ -22,7 +24,9 @@ t.test("the service's own traces", async (t) => {
   });
   const { tracesItself, defaultDestination } = readSettings(process.env);
   t.ok(tracesItself);
-  const { metrics, tracer, stop } = startTelemetry(new CollectorClient(undefined, defaultDestination));
+  const { metrics, tracer, stop } = startTelemetry(
+    new CollectorClient({ clock: systemClock }, spanSignal, defaultDestination),
+  );
 
   const partial = await startReceiver(t, { answer: () => ({ rejected: 1, message: 's3cret' }) });
   const outcome = await connect(t, 'http/protobuf', partial).send([span(), span()]);

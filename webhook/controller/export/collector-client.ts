@@ -1,29 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Kube } from '../../../lib/kube/client.ts';
 import type { Credentials } from '../../../lib/otlp/collector.ts';
 import { Connection } from '../../../lib/otlp/connection.ts';
 import type { Outcome } from '../../../lib/otlp/outcome.ts';
-import type { Span } from '../../../lib/trace/span.ts';
+import type { Signal } from '../../../lib/otlp/signal.ts';
 import type { Destination } from '../../policy/destination.ts';
+import type { Runtime } from '../../runtime.ts';
 import { CredentialsError, readCredentials } from './credentials.ts';
 
 const CREDENTIALS_FRESH_MS = 30_000;
 const UNREADABLE_PAUSE_MS = 5000;
 
 /** A connection whose credentials follow their source, so that a rotated key is picked up. */
-export class CollectorClient {
-  readonly #kube: Kube;
+export class CollectorClient<T> {
+  readonly #runtime: Pick<Runtime, 'clock' | 'kube'>;
+  readonly #signal: Signal<T>;
   readonly #destination: Destination;
-  #open: { connection: Connection; credentials: Credentials } | undefined;
+  #open: { connection: Connection<T>; credentials: Credentials } | undefined;
   #freshUntil = 0;
 
-  constructor(kube: Kube, destination: Destination) {
-    this.#kube = kube;
+  constructor(runtime: Pick<Runtime, 'clock' | 'kube'>, signal: Signal<T>, destination: Destination) {
+    this.#runtime = runtime;
+    this.#signal = signal;
     this.#destination = destination;
   }
 
-  async send(spans: Span[]): Promise<Outcome> {
-    const problem = this.#freshUntil < Date.now() ? await this.#refresh() : undefined;
+  async send(items: T[]): Promise<Outcome> {
+    const problem = this.#freshUntil <= this.#runtime.clock.monotonic() ? await this.#refresh() : undefined;
     if (!this.#open) {
       return {
         kind: 'retry',
@@ -32,7 +34,7 @@ export class CollectorClient {
         afterMs: UNREADABLE_PAUSE_MS,
       };
     }
-    const outcome = await this.#open.connection.send(spans);
+    const outcome = await this.#open.connection.send(items);
     if (outcome.kind === 'retry') this.#freshUntil = 0;
     return outcome;
   }
@@ -45,12 +47,15 @@ export class CollectorClient {
 
   async #refresh(): Promise<string | undefined> {
     try {
-      const credentials = await readCredentials(this.#kube, this.#destination.credentials);
+      const credentials = await readCredentials(this.#runtime.kube, this.#destination.credentials);
       if (!isDeepStrictEqual(credentials, this.#open?.credentials)) {
         this.close();
-        this.#open = { connection: new Connection(this.#destination.collector, credentials), credentials };
+        this.#open = {
+          connection: new Connection(this.#signal, this.#destination.collector, credentials),
+          credentials,
+        };
       }
-      this.#freshUntil = Date.now() + CREDENTIALS_FRESH_MS;
+      this.#freshUntil = this.#runtime.clock.monotonic() + CREDENTIALS_FRESH_MS;
       return undefined;
     } catch (error) {
       // A key that was withdrawn is dropped. One that merely cannot be read just now stays in use.

@@ -1,13 +1,13 @@
 import { EventEmitter } from 'node:events';
 import type { Outcome } from '../../../lib/otlp/outcome.ts';
-import { messageOf } from '../../../lib/text.ts';
+import { spanSignal } from '../../../lib/otlp/spans.ts';
 import { spansPerPod } from '../../../lib/trace/budget.ts';
+import type { Span } from '../../../lib/trace/span.ts';
 import { jobScope, podScope, podSpanIdOf, toSpan } from '../../../lib/trace/spans/assemble.ts';
 import { log } from '../../log.ts';
 import type { Destination } from '../../policy/destination.ts';
 import type { Runtime } from '../../runtime.ts';
-import type { Parcel } from '../export/export-queue.ts';
-import { ExportQueues } from '../export/export-queues.ts';
+import { type Due, ExportQueues, type Taken } from '../export/export-queues.ts';
 import { due, LATE_EVENT_MS } from './due.ts';
 import { type Entry, finish, isGone, tracingOf } from './records.ts';
 
@@ -24,25 +24,21 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Turns entries into spans and delivers them. Only the leader's is switched on. */
 export class Sender extends EventEmitter<News> {
   readonly #runtime: Runtime;
-  readonly #outboxes: ExportQueues<Entry>;
+  readonly #queues: ExportQueues<Span>;
   readonly #timers = new Map<Entry, NodeJS.Timeout>();
-  readonly #inFlight = new Set<Entry>();
+  readonly #entries = new Map<string, Entry>();
+  readonly #owners = new WeakMap<Span, Entry>();
   #mode: 'off' | 'on' | 'hurried' = 'off';
 
   constructor(runtime: Runtime) {
     super();
     this.#runtime = runtime;
-    this.#outboxes = new ExportQueues(
-      runtime,
-      (destination) => ({
-        pack: (entry) => this.#packSafely(entry),
-        settle: (parcels, outcome, isFinal) => this.#settle(destination, parcels, outcome, isFinal),
-      }),
-      (entry) => this.#wake(entry, Date.now() + CROWDED_PAUSE_MS),
-    );
-    runtime.metrics.gauge('jobtracer_queue_depth', () =>
-      this.#outboxes.all().reduce((sum, { waiting }) => sum + waiting.size, this.#inFlight.size),
-    );
+    this.#queues = new ExportQueues(runtime, spanSignal, {
+      collect: (uid) => this.#pack(this.#entries.get(uid) as Entry),
+      settle: (destination, taken, outcome, isFinal) => this.#settle(destination, taken, outcome, isFinal),
+      displaced: (uid) => this.#wake(this.#entries.get(uid) as Entry, Date.now() + CROWDED_PAUSE_MS),
+    });
+    runtime.metrics.gauge('jobtracer_queue_depth', () => this.#queues.depth);
   }
 
   start(): void {
@@ -53,22 +49,24 @@ export class Sender extends EventEmitter<News> {
   async stop(): Promise<void> {
     this.#mode = 'off';
     for (const entry of [...this.#timers.keys()]) this.withdraw(entry);
-    for (const outbox of this.#outboxes.all()) outbox.waiting.clear();
-    await Promise.all(this.#outboxes.all().map((outbox) => outbox.answered()));
+    this.#queues.clear();
+    await this.#queues.answered();
+    if (this.#mode === 'off') this.#entries.clear();
   }
 
   /** Before a handover: deleted objects stop waiting for late news, as the next leader may never have seen them. */
   async hurry(gone: Iterable<Entry>): Promise<void> {
     this.#mode = 'hurried';
     for (const entry of gone) this.offer(entry);
-    await Promise.all(this.#outboxes.all().map((outbox) => outbox.drained()));
+    await this.#queues.drained();
   }
 
   offer(entry: Entry): void {
-    if (this.#mode === 'off' || this.#inFlight.has(entry)) return;
+    if (this.#mode === 'off') return;
+    this.#entries.set(entry.uid, entry);
     const tracing = entry.isDone ? undefined : tracingOf(entry);
     if (!tracing) this.withdraw(entry);
-    else if (!this.#outboxes.add(entry, entry.namespace, tracing.destination)) {
+    else if (!this.#queues.add(entry.uid, entry.namespace, tracing.destination)) {
       this.#wake(entry, Date.now() + CROWDED_PAUSE_MS);
       this.emit('crowded', entry);
     }
@@ -76,7 +74,8 @@ export class Sender extends EventEmitter<News> {
 
   withdraw(entry: Entry): void {
     this.#wake(entry, undefined);
-    this.#outboxes.remove(entry);
+    this.#queues.remove(entry.uid);
+    this.#entries.delete(entry.uid);
   }
 
   /** How many spans would be lost with this entry. */
@@ -97,17 +96,7 @@ export class Sender extends EventEmitter<News> {
       );
   }
 
-  /** One odd object must not stop the queue for every other. */
-  #packSafely(entry: Entry): Parcel<Entry> | undefined {
-    try {
-      return this.#pack(entry);
-    } catch (error) {
-      log.error({ namespace: entry.namespace, uid: entry.uid, error: messageOf(error) }, 'spans could not be made');
-      return undefined;
-    }
-  }
-
-  #pack(entry: Entry): Parcel<Entry> | undefined {
+  #pack(entry: Entry): Due<Span> | undefined {
     const tracing = tracingOf(entry);
     if (!tracing || entry.isDone) return undefined;
     const now = Date.now() + (this.#mode === 'hurried' && isGone(entry) ? LATE_EVENT_MS : 0);
@@ -117,6 +106,7 @@ export class Sender extends EventEmitter<News> {
       if (entry.kind === 'pod' && entry.isInTrace === false)
         this.#runtime.metrics.drop(spansPerPod(entry.history.pod), 'budget');
       finish(entry);
+      if (stages.length === 0) this.withdraw(entry);
       this.emit('progress', entry);
     }
     if (stages.length === 0) return undefined;
@@ -124,29 +114,28 @@ export class Sender extends EventEmitter<News> {
     const pod = entry.kind === 'pod' ? entry.history.pod : undefined;
     const scope = pod ? podScope(context, pod, podSpanIdOf(pod, context.job.uid), 'service') : jobScope(context);
     const spans = stages.map((stage) => toSpan(stage, scope));
-    this.#inFlight.add(entry);
-    return { item: entry, spans, keys: stages.map(({ key }) => key) };
+    for (const span of spans) this.#owners.set(span, entry);
+    return { items: spans, ids: stages.map(({ key }) => key) };
   }
 
-  #settle(destination: Destination, parcels: Parcel<Entry>[], outcome: Outcome, isFinal: boolean): void {
-    this.#count(parcels, outcome, isFinal);
-    const entries = parcels.map(({ item }) => item);
-    // The record comes first, so that a listener's fault leaves no entry in flight.
-    for (const { item, keys } of parcels) {
-      this.#inFlight.delete(item);
-      if (isFinal) for (const key of keys) item.sent.add(key);
-      this.offer(item);
-    }
+  #settle(destination: Destination, taken: Taken<Span>[], outcome: Outcome, isFinal: boolean): void {
+    this.#count(taken, outcome, isFinal);
+    const entries = taken.map(({ items, ids }) => {
+      const entry = this.#owners.get(items[0] as Span) as Entry;
+      if (isFinal) for (const id of ids) entry.sent.add(id);
+      this.offer(entry);
+      return entry;
+    });
     if (isFinal) for (const entry of entries) this.emit('progress', entry);
     // The halves of a batch that was too large tell how it went.
     if (isFinal || outcome.kind === 'retry') this.emit('exported', destination, outcome, entries);
   }
 
-  #count(parcels: Parcel<Entry>[], outcome: Outcome, isFinal: boolean): void {
+  #count(taken: Taken<Span>[], outcome: Outcome, isFinal: boolean): void {
     const { metrics } = this.#runtime;
-    const spans = parcels.flatMap((parcel) => parcel.spans);
+    const spans = taken.flatMap(({ items }) => items);
     if (outcome.kind === 'retry') metrics.retried.add(spans.length, { cause: outcome.cause });
-    else if (!isFinal) metrics.retried.add(spans.length, { cause: 'too-large' });
+    else if (!isFinal) metrics.retried.add(spans.length, { cause: outcome.kind });
     else if (outcome.kind !== 'accepted') metrics.drop(spans.length, outcome.kind);
     else {
       metrics.sent.add(spans.length - outcome.rejected);
@@ -160,7 +149,7 @@ export class Sender extends EventEmitter<News> {
   }
 
   /** Outside the cluster, someone is watching and wants the trace ID. */
-  #announce(spans: Parcel<Entry>['spans']): void {
+  #announce(spans: Span[]): void {
     if (!this.#runtime.settings.onlyNamespace) return;
     for (const { attributes, name, traceId } of spans) {
       if (attributes.type === 'job') log.info({ job: name, traceId }, 'sent');

@@ -19,9 +19,17 @@ const FATES = {
     refused: [400, 422, 500],
   },
   grpc: {
-    busy: ['CANCELLED', 'DEADLINE_EXCEEDED', 'ABORTED', 'OUT_OF_RANGE', 'UNAVAILABLE', 'DATA_LOSS'],
+    busy: [
+      'CANCELLED',
+      'DEADLINE_EXCEEDED',
+      'ABORTED',
+      'OUT_OF_RANGE',
+      'UNAVAILABLE',
+      'DATA_LOSS',
+      'RESOURCE_EXHAUSTED',
+    ],
     misconfigured: ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'UNIMPLEMENTED', 'NOT_FOUND'],
-    refused: ['INVALID_ARGUMENT', 'UNKNOWN', 'INTERNAL', 'FAILED_PRECONDITION', 'RESOURCE_EXHAUSTED'],
+    refused: ['INVALID_ARGUMENT', 'UNKNOWN', 'INTERNAL', 'FAILED_PRECONDITION'],
   },
 };
 

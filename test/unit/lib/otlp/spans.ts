@@ -1,4 +1,5 @@
 import { Connection } from '../../../../lib/otlp/connection.ts';
+import { spanSignal } from '../../../../lib/otlp/spans.ts';
 
 let count = 0;
 
@@ -21,7 +22,7 @@ export const PROTOCOLS = ['grpc', 'http/protobuf'];
 /** To a receiver or any other server, until the test `t` ends. */
 export function connect(t, protocol, { endpoint, ca }, fields = {}, credentials?) {
   const url = protocol === 'grpc' ? endpoint : `${endpoint}/v1/traces`;
-  const connection = new Connection({ url, protocol, ca, guarded: false, ...fields }, credentials);
+  const connection = new Connection(spanSignal, { url, protocol, ca, guarded: false, ...fields }, credentials);
   t.teardown(() => connection.close());
   return connection;
 }

@@ -1,40 +1,22 @@
 import * as fc from 'fast-check';
 import t from 'tap';
 import { systemClock } from '../../../../../lib/clock.ts';
-import { ExportQueue, estimateBytes } from '../../../../../webhook/controller/export/export-queue.ts';
-import { log } from '../../../../../webhook/log.ts';
+import { spanSignal } from '../../../../../lib/otlp/spans.ts';
 import { cuttingProxy } from '../../../../support/faulty-servers.ts';
 import { startReceiver } from '../../../../support/receiver.ts';
 import { connect, PROTOCOLS, span, spanOfBytes } from '../../../lib/otlp/spans.ts';
+import { exporting } from './exporting.ts';
 
 t.jobs = 8;
 const KIB = 1024;
 const ids = (spans) => spans.map(({ spanId }) => spanId).sort();
 const many = (count, bytes) => Array.from({ length: count }, () => spanOfBytes(bytes));
 
-/** Sends lists of spans as the service sends Jobs and pods, and gives those that were dropped. */
 async function deliver(connection, lists) {
-  const settled = new Set();
-  const dropped = [];
-  const outbox = new ExportQueue(
-    connection,
-    {
-      pack(item) {
-        const spans = item.filter(({ spanId }) => !settled.has(spanId));
-        return spans.length > 0 ? { item, spans, keys: spans.map(({ spanId }) => spanId) } : undefined;
-      },
-      settle(parcels, outcome, isFinal) {
-        for (const { item, keys } of parcels) {
-          for (const key of isFinal ? keys : []) settled.add(key);
-          if (isFinal && outcome.kind !== 'accepted') dropped.push(...keys);
-          outbox.add(item);
-        }
-      },
-    },
-    systemClock,
-  );
-  for (const list of lists) outbox.add(list);
-  await outbox.drained();
+  const { queues, add, dropped } = exporting(systemClock, () => connection);
+  for (const list of lists) add(list);
+  await queues.drained();
+  queues.clear();
   return dropped;
 }
 
@@ -69,29 +51,6 @@ for (const protocol of PROTOCOLS) {
   });
 }
 
-t.test('a queue outlives a fault in the handling of one item', async (t) => {
-  log.level = 'silent';
-  const receiver = await startReceiver(t);
-  const outbox = new ExportQueue(
-    connect(t, 'http/protobuf', receiver),
-    {
-      pack: (item) => ({ item, spans: [span({ name: item })], keys: [item] }),
-      settle([{ item }]) {
-        if (item !== 'odd') return;
-        outbox.add('next');
-        throw new Error('a listener failed');
-      },
-    },
-    systemClock,
-  );
-  outbox.add('odd');
-  await outbox.drained();
-  t.strictSame(
-    receiver.spans.map(({ name }) => name),
-    ['odd', 'next'],
-  );
-});
-
 t.test('a span is never larger than its estimate', async (t) => {
   const receiver = await startReceiver(t);
   const connection = connect(t, 'http/protobuf', receiver);
@@ -103,7 +62,7 @@ t.test('a span is never larger than its estimate', async (t) => {
   const spans = (await fc.sample(fields, { seed: 5, numRuns: 40 })).map(span);
   for (const each of spans) await connection.send([each]);
   t.strictSame(
-    spans.filter((each, index) => estimateBytes(each) < receiver.requests[index].bytes),
+    spans.filter((each, index) => spanSignal.estimateBytes(each) < receiver.requests[index].bytes),
     [],
   );
 });
