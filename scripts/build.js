@@ -53,15 +53,15 @@ const common = {
 const leaveOutExporters = {
   name: 'leave-out-exporters',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/(grpc|http)\.ts$/ }, ({ path, kind }) =>
-      kind === 'dynamic-import' ? { path: path.replace('.ts', '.cjs'), external: true } : undefined,
+    bundler.onResolve({ filter: /^\.\/spans-(grpc|http)\.ts$/ }, ({ path, kind }) =>
+      kind === 'dynamic-import' ? { path: path.replace(/spans-(.*)\.ts/, '$1.cjs'), external: true } : undefined,
     );
   },
 };
 
 // CommonJS, since Node's loader of ES modules takes more memory than the sidecar's own code.
 const sidecar = {
-  entryPoints: { main: 'sidecar/main.ts', grpc: 'lib/otlp/grpc.ts', http: 'lib/otlp/http.ts' },
+  entryPoints: { main: 'sidecar/main.ts', grpc: 'lib/otlp/spans-grpc.ts', http: 'lib/otlp/spans-http.ts' },
   outdir: join(outdir, 'sidecar'),
   plugins: [...common.plugins, leaveOutExporters],
   supported: { 'dynamic-import': false },

@@ -1,5 +1,5 @@
 import { SIDECAR_ENV } from '../lib/kube/names.ts';
-import type { Collector } from '../lib/otlp/collector.ts';
+import { authorityOf, type Collector } from '../lib/otlp/collector.ts';
 import type { PodContext } from '../lib/trace/context.ts';
 
 export interface Identity {
@@ -21,7 +21,6 @@ export function identityIn(env: NodeJS.ProcessEnv): Identity {
   };
   const context: PodContext = JSON.parse(read(SIDECAR_ENV.context));
   if (!context.collector) throw new Error(`${SIDECAR_ENV.context} names no collector`);
-  const host = read('KUBERNETES_SERVICE_HOST');
   return {
     podName: read(SIDECAR_ENV.podName),
     podUid: read(SIDECAR_ENV.podUid),
@@ -29,6 +28,6 @@ export function identityIn(env: NodeJS.ProcessEnv): Identity {
     podSpanId: read(SIDECAR_ENV.podSpanId),
     context,
     collector: context.collector,
-    apiServer: `https://${host.includes(':') ? `[${host}]` : host}:${read('KUBERNETES_SERVICE_PORT')}`,
+    apiServer: `https://${authorityOf(read('KUBERNETES_SERVICE_HOST'), read('KUBERNETES_SERVICE_PORT'))}`,
   };
 }

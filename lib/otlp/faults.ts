@@ -5,10 +5,19 @@ export interface Fault {
   detail: string;
 }
 
-export const FORBIDDEN_ADDRESS = 'the name resolves to a loopback or link-local address';
+/** An error whose code is in the table below. */
+export const faultWith = (code: string): Error => Object.assign(new Error(code), { code });
 
 const FAULTS: [pattern: RegExp, cause: Fault['cause'], detail: string][] = [
-  [/ERR_FORBIDDEN_ADDRESS|resolves to a loopback/, 'misconfigured', FORBIDDEN_ADDRESS],
+  [/ERR_FORBIDDEN_ADDRESS/, 'misconfigured', 'the name resolves to a loopback or link-local address'],
+  [/ERR_PROXY_ADDRESS/, 'misconfigured', 'https_proxy or http_proxy is not an http:// address'],
+  [
+    /ERR_PROXY_DENIED/,
+    'misconfigured',
+    'the proxy allows no tunnel; is its password right, or does no_proxy lack this host?',
+  ],
+  [/ERR_PROXY_FAILED/, 'unreachable', 'the collector cannot be reached'],
+  [/ERR_TRACES_ONLY/, 'misconfigured', 'the address does not end in /v1/traces, so it takes traces alone'],
   [/CERT_HAS_EXPIRED|certificate has expired/, 'misconfigured', "the collector's certificate has expired"],
   [/CERT_ALTNAME|certificate's altnames/, 'misconfigured', "the collector's certificate is for another name"],
   [

@@ -1,13 +1,40 @@
-import { lookup } from 'node:dns/promises';
-import { ChannelCredentials, Metadata, type ServiceError, status } from '@grpc/grpc-js';
-import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-grpc';
-import { type Collector, type Credentials, hostOf } from './collector.ts';
-import { exportSpans, type Transport } from './exporting.ts';
-import { ForbiddenAddress, isForbiddenAddress } from './guard.ts';
-import { grpcFailure, type Outcome, unreachable } from './outcome.ts';
+import {
+  ChannelCredentials,
+  type ChannelOptions,
+  compressionAlgorithms,
+  Metadata,
+  makeGenericClientConstructor,
+  type ServiceError,
+  status,
+} from '@grpc/grpc-js';
+import { authorityOf, type Collector, type Credentials, timeoutOf } from './collector.ts';
+import { interceptSockets, useClient } from './grpc-internals.ts';
+import { checkedAddresses } from './guard.ts';
+import { connectionFailure, grpcFailure, type Outcome, unreachable } from './outcome.ts';
 import { retryInfoMs } from './retry-info.ts';
+import { Route } from './route.ts';
+import { accepted, type Encoding, type OpenTransport, UNENCODABLE } from './signal.ts';
 
-type Options = NonNullable<ConstructorParameters<typeof OTLPTraceExporter>[0]>;
+/** OpenTelemetry has one of these for each signal. */
+type GrpcExporter<R> = new (options: {
+  timeoutMillis: number;
+}) => { export(records: R[], done: (result: { error?: Error }) => void): void };
+
+// The exporter's own timeout comes second, or silence would be reported in one of two ways.
+const EXPORTER_LAG_MS = 100;
+// The exporter cannot do without a timeout.
+const TEN_YEARS_MS = 10 * 365 * 86_400_000;
+
+const CHANNEL: ChannelOptions = {
+  'grpc.primary_user_agent': 'jobtracer',
+  // The route deals with proxies.
+  'grpc.enable_http_proxy': 0,
+  // A shared connection would bring along its reconnect delay, which grows to two minutes.
+  'grpc.use_local_subchannel_pool': 1,
+  // A DNS record must not be able to turn on retries or another balancer.
+  'grpc.service_config_disable_resolution': 1,
+  'grpc.enable_channelz': 0,
+};
 
 function judge(error: Error): Outcome {
   const { code, details = '', metadata } = error as Partial<ServiceError>;
@@ -16,46 +43,69 @@ function judge(error: Error): Outcome {
   return grpcFailure(status[code] ?? 'UNKNOWN', details, retryInfoMs(extra as Buffer | undefined));
 }
 
-function channelCredentials({ url, ca, guarded }: Collector, { cert, key }: Credentials): ChannelCredentials {
+function channelCredentials({ url, ca }: Collector, { cert, key }: Credentials): ChannelCredentials {
   const pem = (text: string | undefined) => (text ? Buffer.from(text) : null);
-  const credentials = url.startsWith('https:')
+  return url.startsWith('https:')
     ? ChannelCredentials.createSsl(pem(ca), pem(key), pem(cert))
     : ChannelCredentials.createInsecure();
-  // Equal credentials share a connection, and with it a reconnect delay that grows to two minutes.
-  credentials._equals = (other) => other === credentials;
-  if (!guarded) return credentials;
-  // The client resolves the name again, and may get another answer than the one that was checked.
-  const createConnector = credentials._createSecureConnector.bind(credentials);
-  credentials._createSecureConnector = (...parameters) => {
-    const connector = createConnector(...parameters);
-    const connect = connector.connect.bind(connector);
-    connector.connect = (socket) => {
-      if (!isForbiddenAddress(socket.remoteAddress ?? '')) return connect(socket);
-      socket.destroy();
-      return Promise.reject(new ForbiddenAddress());
-    };
-    return connector;
-  };
-  return credentials;
 }
 
-export async function openGrpc(
-  collector: Collector,
-  credentials: Credentials,
-  timeoutMillis: number,
-): Promise<Transport> {
-  const addresses = collector.guarded ? await lookup(hostOf(collector.url), { all: true }) : [];
-  if (addresses.some(({ address }) => isForbiddenAddress(address))) throw new ForbiddenAddress();
-  const metadata = new Metadata();
-  for (const [name, value] of Object.entries(credentials.headers ?? {})) metadata.set(name, value);
-  // The exporter drops a port that is the scheme's own, and gRPC would then assume 443.
-  const { hostname, port, protocol } = new URL(collector.url);
-  const exporter = new OTLPTraceExporter({
-    url: protocol === 'http:' && !port ? `https://${hostname}:80` : collector.url,
-    credentials: channelCredentials(collector, credentials),
-    metadata,
-    compression: (collector.gzip ? 'gzip' : 'none') as Options['compression'],
-    timeoutMillis,
+/** The exporter drops the response, and the client turns a route's error into prose, so both are noted here. */
+function openClient(path: string, route: Route, collector: Collector, credentials: Credentials) {
+  const last: { response?: Buffer | undefined; routeError?: Error | undefined } = {};
+  const authority = authorityOf(route.host, route.port);
+  const secured = channelCredentials(collector, credentials);
+  interceptSockets(secured, authority, (socket) =>
+    route.adopt(socket).catch((error) => {
+      last.routeError = error;
+      throw error;
+    }),
+  );
+  const same = (bytes: Buffer) => bytes;
+  const method = {
+    path,
+    requestStream: false,
+    responseStream: false,
+    requestSerialize: same,
+    requestDeserialize: same,
+    responseSerialize: same,
+    responseDeserialize(bytes: Buffer) {
+      last.response = bytes;
+      return bytes;
+    },
+  };
+  const Client = makeGenericClientConstructor({ export: method }, 'Export');
+  const client = new Client(`dns:${authorityOf(route.firstHop.host, route.firstHop.port)}`, secured, {
+    ...CHANNEL,
+    'grpc.default_authority': new URL(collector.url).host,
+    'grpc.default_compression_algorithm': compressionAlgorithms[collector.gzip ? 'gzip' : 'identity'],
   });
-  return { send: (spans) => exportSpans(exporter, spans, judge), close: () => void exporter.shutdown() };
+  return { client, last };
 }
+
+export const overGrpc =
+  <T, R, S>(encoding: Encoding<T, R, S>, Exporter: GrpcExporter<R>): OpenTransport<T> =>
+  async (collector, credentials) => {
+    const route = new Route(collector);
+    if (collector.guarded) await checkedAddresses(route.host);
+    const metadata = new Metadata();
+    for (const [name, value] of Object.entries(credentials.headers ?? {})) metadata.set(name, value);
+    const exporter = new Exporter({ timeoutMillis: (timeoutOf(collector) || TEN_YEARS_MS) + EXPORTER_LAG_MS });
+    const { client, last } = openClient(encoding.grpcMethod, route, collector, credentials);
+    useClient(exporter, client, metadata);
+    const failure = (error: Error) =>
+      route.explain(last.routeError ? connectionFailure(last.routeError) : judge(error));
+    return {
+      send: (items) =>
+        new Promise<Outcome>((resolve) => {
+          last.response = last.routeError = undefined;
+          exporter.export(encoding.toRecords(items), ({ error }) =>
+            resolve(error ? failure(error) : accepted(encoding, last.response, items.length)),
+          );
+        }).catch(() => UNENCODABLE),
+      close() {
+        client.close();
+        route.close();
+      },
+    };
+  };

@@ -1,7 +1,7 @@
 // A tenant's collector must not lead into the sender's own pod or to a cloud's metadata service.
-import { lookup } from 'node:dns';
+import { type LookupAddress, lookup } from 'node:dns';
 import { BlockList, isIP, type LookupFunction } from 'node:net';
-import { FORBIDDEN_ADDRESS } from './faults.ts';
+import { faultWith } from './faults.ts';
 
 const forbidden = new BlockList();
 forbidden.addSubnet('0.0.0.0', 8);
@@ -22,19 +22,17 @@ export function isForbiddenAddress(address: string): boolean {
   return version !== 0 && forbidden.check(address, version === 4 ? 'ipv4' : 'ipv6');
 }
 
-export const FORBIDDEN_ADDRESS_CODE = 'ERR_FORBIDDEN_ADDRESS';
-
-export class ForbiddenAddress extends Error {
-  readonly code = FORBIDDEN_ADDRESS_CODE;
-
-  constructor() {
-    super(FORBIDDEN_ADDRESS);
-  }
-}
-
+/** Fails if any of the name's addresses is forbidden. */
 export const guardedLookup: LookupFunction = (hostname, options, callback) => {
   lookup(hostname, options, (error, found, family) => {
     const addresses = typeof found === 'string' ? [found] : (found ?? []).map(({ address }) => address);
-    callback(error ?? (addresses.some(isForbiddenAddress) ? new ForbiddenAddress() : null), found, family);
+    callback(error ?? (addresses.some(isForbiddenAddress) ? faultWith('ERR_FORBIDDEN_ADDRESS') : null), found, family);
   });
 };
+
+export const checkedAddresses = (host: string): Promise<string[]> =>
+  new Promise((resolve, reject) => {
+    guardedLookup(host, { all: true, order: 'ipv4first' }, (error, found) =>
+      error ? reject(error) : resolve((found as LookupAddress[]).map(({ address }) => address)),
+    );
+  });

@@ -17,4 +17,6 @@ export const spanSignal: Signal<Span> = {
     const own = 96 + valueBytes(name) + valueBytes(error) + recordBytes(attributes) + recordBytes(resource);
     return events.reduce((bytes, event) => bytes + valueBytes(event.name) + recordBytes(event.attributes), own);
   },
+  // Each protocol's code is loaded on first use, so a sidecar holds none of it while it waits.
+  load: async (protocol) => (await (protocol === 'grpc' ? import('./spans-grpc.ts') : import('./spans-http.ts'))).open,
 };

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { hostOf, type Protocol } from '../../lib/otlp/collector.ts';
+import { hostOf, type Protocol, TRACES_PATH } from '../../lib/otlp/collector.ts';
 
 export interface AddressHints {
   protocol?: Protocol | undefined;
@@ -15,7 +15,6 @@ export interface AddressHints {
 export type Address = { url: string; protocol: Protocol } | { problem: string };
 
 const LONGEST = 2048;
-const TRACES_PATH = '/v1/traces';
 const OTLP_PORTS = { grpc: '4317', 'http/protobuf': '4318' };
 const SCHEMES: Record<string, { tls: boolean; protocol?: Protocol }> = {
   http: { tls: false },

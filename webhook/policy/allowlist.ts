@@ -1,4 +1,4 @@
-import { hostOf } from '../../lib/otlp/collector.ts';
+import { hostOf, portOf } from '../../lib/otlp/collector.ts';
 import { isForbiddenAddress } from '../../lib/otlp/guard.ts';
 
 /** `host` or `*.suffix`, with or without a port. */
@@ -10,9 +10,9 @@ const canonical = (host: string): string =>
 
 /** An empty list allows every address. */
 export function isAllowed(url: string, allowlist: string[]): boolean {
-  const { hostname, port, protocol } = new URL(url);
+  const { hostname } = new URL(url);
   const host = canonical(hostname);
-  const usedPort = port || (protocol === 'https:' ? '443' : '80');
+  const usedPort = String(portOf(url));
   const matches = (entry: string) => {
     const [, wildcard, name = '', allowedPort = usedPort] = ALLOWLIST_ENTRY.exec(entry) ?? [];
     const isWithin = [host, hostname].some((each) => each.endsWith(`.${canonical(name)}`));

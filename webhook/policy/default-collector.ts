@@ -29,7 +29,7 @@ const oneOf =
   };
 
 function milliseconds(text: string): number {
-  if (!/^[1-9]\d{0,6}$/.test(text)) throw new Error('must be a number of milliseconds');
+  if (!/^\d{1,9}$/.test(text)) throw new Error('must be a number of milliseconds, or 0 for no limit');
   return Number(text);
 }
 

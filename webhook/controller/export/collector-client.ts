@@ -51,7 +51,7 @@ export class CollectorClient<T> {
       if (!isDeepStrictEqual(credentials, this.#open?.credentials)) {
         this.close();
         this.#open = {
-          connection: new Connection(this.#signal, this.#destination.collector, credentials),
+          connection: new Connection(this.#signal, this.#destination.collector, credentials, this.#runtime.clock),
           credentials,
         };
       }
