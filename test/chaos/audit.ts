@@ -16,7 +16,7 @@ function podOutcome(record, pod) {
   const exits = exitsOf(pod);
   const finishes = exits.map(({ finishedAt }) => Date.parse(finishedAt));
   const end = Math.max(record.cutShortAt.get(pod.metadata.uid) ?? 0, ...finishes);
-  // The cluster has no time for the end of a pod that just goes, or of a container that is lost.
+  // The cluster records no end time for a pod that vanishes, or for a container that is lost.
   const hasLostOne = statusesOf(pod).some((status) => hasRun(status) && !status.state.terminated?.finishedAt);
   const hasSucceeded = exits.filter(({ exitCode }) => exitCode === 0).length === pod.spec.containers.length;
   return {
@@ -40,7 +40,7 @@ function expectedSpans(record) {
     expected.set(uid, { name: 'pod', parent: ownerOf(pod).uid, start: created, ...podOutcome(record, pod) });
     expected.set(`${uid}/schedule wait`, { name: 'schedule', parent: uid, start: created });
     for (const { name, startedAt, finishedAt, exitCode } of exitsOf(pod)) {
-      // One that was stopped as it was being started has the start 0, or none.
+      // A container that was stopped while it was starting has a start time of 0, or none.
       const start = Date.parse(startedAt) || Date.parse(finishedAt);
       // A runtime can note the start of an instant container after its end.
       const times = { start, end: Math.max(start, Date.parse(finishedAt)) };
@@ -63,7 +63,7 @@ function wrongSpans(record, expected, spans) {
   return spans.flatMap((span) => {
     const { attributes, spanId, parentSpanId } = span;
     const pod = record.pods.get(attributes['k8s.pod.uid']);
-    // The record cannot tell which other waits there were, or how a lost container ended, only whose they must be.
+    // The record has no facts about other waits or a lost container, so only their owner is checked.
     const wasStarted = pod && statusesOf(pod).some((status) => status.name === span.name && hasRun(status));
     const isFree = pod && (attributes.type === 'wait' || (isCutShort(record, pod) && wasStarted));
     const facts = expected.get(subjectOf(span)) ?? (isFree && { parent: pod.metadata.uid });
@@ -86,7 +86,7 @@ const podsPlanned = (plan) => (plan.spec?.completions ?? 1) + Number(plan.failsO
 
 /**
  * When the API server dies, the Job controller can miss an answer, or act on a Job that it has not heard of since.
- * It then makes a pod over again, with or without jobtracer, and deletes it if it events in time.
+ * It then creates a pod twice, with or without jobtracer, and deletes the spare one if it notices in time.
  */
 function killsThatExplain({ apiServerKills }, job, pods) {
   const lastPod = Math.max(...pods.map(createdAt));

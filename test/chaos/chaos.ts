@@ -26,14 +26,15 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
   const cluster = clusterFaults(t);
   const isFirstRound = () => Object.keys(cluster).some((name) => !struck[name]);
   let isStreaming = true;
+  let hasFailed = false;
 
-  // Dealt like cards, so that even the shortest run has every fault.
+  // Each round has every fault once, in a shuffled order, and the first round is always finished.
   async function strike(lane, faults, longestRestMs, settle?) {
     const choose = random(`${seed} ${lane}`);
     for (let round = 0; round === 0 || isStreaming; round++) {
       for (const name of choose.shuffle(Object.keys(faults))) {
         await sleep(choose.between(longestRestMs / 4, longestRestMs));
-        if (round > 0 && !isStreaming) return;
+        if (hasFailed || (round > 0 && !isStreaming)) return;
         const ms = choose.between(500, longestFaultMs);
         t.comment(`${seconds()} s: ${name}`);
         await faults[name](ms);
@@ -44,16 +45,22 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
   }
 
   t.comment(`seed ${seed}, ${protocol}`);
-  await Promise.all([
+  const lanes = [
     workload
-      .stream(pauseMs, (index) => (index < jobs || isFirstRound()) && planJob(seed, index, shapes))
+      .stream(pauseMs, (index) => !hasFailed && (index < jobs || isFirstRound()) && planJob(seed, index, shapes))
       .finally(() => {
         isStreaming = false;
       }),
-    // The promise holds while one replica remembers, so the next of these waits for the leader to catch up.
+    // Spans are safe only while one replica still holds them, so each fault waits for the leader to catch up.
     strike('cluster', cluster, longestFaultMs / 2, () => untilCaughtUp(workload, collector.spans)),
     strike('collector', collector.faults, longestFaultMs + 4000),
-  ]);
+  ];
+  // A lane that outlived a failure would start Jobs and servers after the teardown, and the process would never end.
+  await Promise.all(lanes).catch(async (error) => {
+    hasFailed = true;
+    await Promise.allSettled(lanes);
+    throw error;
+  });
   const { expected, lost, wrong, harmed, surplus, repeats } = await assertNothingLost(t, workload, collector.spans);
   const plans = [...workload.record.plans.values()];
   const figures = {

@@ -35,14 +35,14 @@ export async function fragileCollector(t, protocol) {
   return { tracer, spans, faults };
 }
 
-/** Asks them, as Kubernetes' own parts can take half a minute to event that the API server is back. */
+/** Asks the replicas themselves, as the kubelet can take half a minute to report again after the API server is back. */
 async function areBothReady() {
   const staying = (await servicePods()).filter(({ metadata }) => !metadata.deletionTimestamp);
   const answers = await Promise.all(staying.map((pod) => askReplica(pod, '/readyz')));
   return answers.filter(({ ok }) => ok).length === 2;
 }
 
-/** Each of these ends when both replicas are back, and one leads. */
+/** Each of these faults ends when both replicas are back, and one leads. */
 export function clusterFaults(t) {
   const strikes = {
     async 'leader killed'() {

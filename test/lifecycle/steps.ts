@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { api, isRunning, NODE_IP, podOf, ROOT, readProjectFile, run, sectionUnder, until } from '../support/index.ts';
+import { listening } from '../support/faulty-servers.ts';
+import { api, isRunning, podOf, ROOT, readProjectFile, run, sectionUnder, until } from '../support/index.ts';
 
 /** Runs the first block of shell under a heading of the manual, so that the steps tested are the steps written. */
 export function followManual(page, heading, edit = (script) => script) {
@@ -21,10 +21,11 @@ export const podsGrantedIn = async (namespace) =>
 /** A Job whose sidecar has its grant, and which runs until it is released. */
 export async function runningJob(t, ns, name) {
   let status = 503;
-  const gate = createServer((_, response) => response.writeHead(status).end()).listen(0, NODE_IP);
-  await once(gate, 'listening');
-  t.teardown(() => gate.close());
-  const script = `until wget -qO- http://${NODE_IP}:${gate.address().port}; do sleep 0.5; done`;
+  const gate = await listening(
+    t,
+    createServer((_, response) => response.writeHead(status).end()),
+  );
+  const script = `until wget -qO- ${gate.endpoint}; do sleep 0.5; done`;
   const job = await ns.run(name, { script, pod: { terminationGracePeriodSeconds: 5 } });
   const pod = await podOf(job, isRunning);
   await until('its grant', async () => (await podsGrantedIn(ns.name)).includes(pod.metadata.name));

@@ -1,20 +1,13 @@
 // What an address can lead to, other than a working collector.
-import { once } from 'node:events';
 import net from 'node:net';
+import { listenOn } from './listen.ts';
 import { DEFAULT_HOST } from './receiver.ts';
 
 /** Listens until the test `t` ends or `close` is called, which also cuts its connections. */
 export async function listening(t, server, port = 0) {
-  const sockets = new Set<net.Socket>();
-  server.on('connection', (socket) => sockets.add(socket.on('error', () => {})));
-  await once(server.listen(port, DEFAULT_HOST), 'listening');
-  const close = () => {
-    server.close();
-    for (const socket of sockets) socket.destroy();
-  };
-  t.teardown(close);
-  const bound = server.address().port;
-  return { port: bound, endpoint: `http://${DEFAULT_HOST}:${bound}`, sockets, close };
+  const bound = await listenOn(server, { host: DEFAULT_HOST, port });
+  t.teardown(bound.close);
+  return { ...bound, endpoint: `http://${DEFAULT_HOST}:${bound.port}` };
 }
 
 /** Takes connections and never answers. */

@@ -1,6 +1,7 @@
-import { promisify } from 'node:util';
+import { createServer } from 'node:net';
 import { Metadata, Server, ServerCredentials } from '@grpc/grpc-js';
 import protobuf from 'protobufjs';
+import { listenOn } from './listen.ts';
 import { encodeResponse } from './otlp.ts';
 
 const asBytes = (bytes) => bytes;
@@ -52,6 +53,6 @@ export async function listenGrpc({ host, port, certificate }, receive) {
         Boolean(certificate.ca),
       )
     : ServerCredentials.createInsecure();
-  const bound = await promisify(server.bindAsync).call(server, `${host}:${port}`, credentials);
-  return { port: bound, close: () => server.forceShutdown() };
+  const { injectConnection } = server.createConnectionInjector(credentials);
+  return listenOn(createServer({ noDelay: true }, injectConnection), { host, port });
 }

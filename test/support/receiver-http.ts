@@ -1,8 +1,8 @@
-import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
+import { listenOn } from './listen.ts';
 import { encodeResponse } from './otlp.ts';
 
 const PROTOBUF = 'application/x-protobuf';
@@ -27,6 +27,5 @@ export async function listenHttp({ host, port, certificate }, receive) {
     response.writeHead(status, { 'content-type': status < 300 ? PROTOBUF : 'text/plain', ...headers });
     response.end(status < 300 ? encodeResponse(answer) : message);
   });
-  await once(server.listen(port, host), 'listening');
-  return { port: server.address().port, close: () => server.close().closeAllConnections() };
+  return listenOn(server, { host, port });
 }

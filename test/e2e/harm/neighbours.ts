@@ -1,8 +1,8 @@
 // Other admission controllers, each for one test's namespace alone.
-import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import jsonPatch from 'fast-json-patch';
+import { listening } from '../../support/faulty-servers.ts';
 import { api, container, IMAGES, NODE_IP, selfSigned, sidecarOf, until } from '../../support/index.ts';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';
@@ -71,12 +71,11 @@ export async function mutatePods(t, ns, change, { reinvocationPolicy = 'Never', 
     } catch {
       reply.writeHead(500).end();
     }
-  }).listen(0, NODE_IP);
-  await once(server, 'listening');
-  t.teardown(() => server.close().closeAllConnections());
+  });
+  const { port } = await listening(t, server);
   const webhook = {
     name: 'neighbour.example.com',
-    clientConfig: { url: `https://${NODE_IP}:${server.address().port}`, caBundle: btoa(pair.cert) },
+    clientConfig: { url: `https://${NODE_IP}:${port}`, caBundle: btoa(pair.cert) },
     rules: [{ ...POD_CREATION, operations }],
     namespaceSelector: selecting(ns),
     admissionReviewVersions: ['v1'],

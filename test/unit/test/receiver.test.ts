@@ -1,10 +1,13 @@
 // Fault tests rest on the receiver's scripted answers.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { connect } from 'node:net';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { Client, compressionAlgorithms, credentials, status } from '@grpc/grpc-js';
 import root from 'otlp-definitions/build/src/generated/root.js';
 import t from 'tap';
 import { startReceiver } from '../../support/receiver.ts';
+import { until } from '../../support/until.ts';
 
 const { ExportTraceServiceRequest, ExportTraceServiceResponse } = root.opentelemetry.proto.collector.trace.v1;
 const SPANS = [
@@ -47,3 +50,20 @@ t.test('over gRPC and TLS, with gzip', async (t) => {
   t.match(refusal.metadata.get('grpc-status-details-bin')[0].toString('hex'), /0a020807$/);
   assertPartialSuccess(t, receiver, await send());
 });
+
+for (const protocol of ['grpc', 'http/protobuf']) {
+  for (const tls of [false, true]) {
+    t.test(`closing does not wait for a peer that has gone silent: ${protocol}${tls ? ' with TLS' : ''}`, async (t) => {
+      const receiver = await startReceiver(t, { protocol, tls, host: '127.0.0.1' });
+      const accepted = Promise.withResolvers();
+      const onAccept = ({ socket }) => accepted.resolve(socket);
+      subscribe('net.server.socket', onAccept);
+      t.teardown(() => unsubscribe('net.server.socket', onAccept));
+      const peer = connect({ host: '127.0.0.1', port: receiver.port, allowHalfOpen: true }).on('error', () => {});
+      t.teardown(() => peer.destroy());
+      const socket = await accepted.promise;
+      receiver.close();
+      t.ok(await until('its socket to be destroyed', () => socket.destroyed, { timeout: 3000, interval: 10 }));
+    });
+  }
+}
