@@ -1,7 +1,9 @@
 // Each command is loaded when it is run, so that --help is quick.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { clean, messageOf } from '../lib/text.ts';
+import { clean, clip, messageOf } from '../lib/text.ts';
 import manifest from '../package.json' with { type: 'json' };
+
+const LONGEST_ERROR = 4096;
 
 function podCount(text: string): number {
   if (!/^(\d+|all)$/.test(text)) throw new InvalidArgumentError('It must be a whole number, or all.');
@@ -49,14 +51,11 @@ program
   .action(async (_, command) => (await import('./serve.ts')).runServe(command.optsWithGlobals()));
 
 function fail(error: unknown): never {
-  console.error(
-    `jobtracer: ${clean(messageOf(error))
-      .trim()
-      .replace(/\s*\n\s*/g, ' ')}`,
-  );
+  const lines = clean(clip(messageOf(error), LONGEST_ERROR)).split('\n');
+  console.error(`jobtracer: ${lines.flatMap((line) => line.trim() || []).join(' ')}`);
   process.exit(1);
 }
 
-// A reader such as `head` may leave early.
+// A reader such as `head` may close the pipe early, which is no error.
 process.stdout.on('error', (error) => (error.code === 'EPIPE' ? process.exit(0) : fail(error)));
 program.parseAsync().catch(fail);

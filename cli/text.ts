@@ -19,10 +19,10 @@ export const paint = ({ colour }: Canvas, style: Style, text: string): string =>
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 
-// Measuring is slow, and most lines have only ASCII and the tree's own strokes.
+// Measuring is slow, and most lines have only ASCII and the characters that draw the tree.
 export const widthOf = (text: string): number => (/^[ -~│├└─…✗·]*$/.test(text) ? text.length : stringWidth(text));
 
-/** One line with nothing that a terminal would obey, marks that reverse the text's direction included. */
+/** The text on one line, without control codes or the marks that reverse its direction. */
 export const harmless = (text: string): string =>
   clean(text.toWellFormed().replace(/\r/g, ' '))
     .replace(/\p{Bidi_Control}/gu, '')

@@ -1,5 +1,6 @@
-import { batchOwner } from '../../lib/kube/fields.ts';
+import { allContainers, batchOwner } from '../../lib/kube/fields.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
+import { clip } from '../../lib/text.ts';
 import {
   Cluster,
   type ClusterOptions,
@@ -9,8 +10,9 @@ import {
   unlessForbidden,
 } from '../cluster.ts';
 import { canvasOfOutput } from '../terminal.ts';
-import { type Manifest, readManifests } from './documents.ts';
+import { type Manifest, nameOfInput, readManifests } from './documents.ts';
 import { assumedInstallation, readInstallation } from './installation.ts';
+import { Allowance, MOST_WORKLOADS } from './limits.ts';
 import { asText, type Explanation } from './report.ts';
 import { checked, isKind, type Kind } from './schemas.ts';
 import { fromCronJob, fromJob, type Workload } from './simulate.ts';
@@ -31,7 +33,7 @@ function workloadIn(manifest: Manifest, fallback: string, asked: string | undefi
     if (!namespace || !asked || namespace === asked) return checkedNamespace(namespace || fallback);
     throw new Error(`${manifest.place}: this ${manifest.kind} is in the namespace ${namespace}, but -n says ${asked}`);
   }
-  if (manifest.kind === 'Job') {
+  if (isKind(manifest, 'Job')) {
     const job = checked(manifest, 'Job');
     return fromJob(job, namespaceOf(job));
   }
@@ -39,7 +41,7 @@ function workloadIn(manifest: Manifest, fallback: string, asked: string | undefi
   return fromCronJob(cronJob, namespaceOf(cronJob));
 }
 
-/** Gives the file's objects for any one namespace. */
+/** Gives a function that looks up the file's Namespace, JobTracers and LimitRanges by namespace. */
 function additionsIn(manifests: Manifest[], fallback: string): (namespace: string) => Additions {
   const all = <K extends Kind>(kind: K) => manifests.filter((it) => isKind(it, kind)).map((it) => checked(it, kind));
   const placeOf = ({ metadata }: Placed) => metadata.namespace || fallback;
@@ -53,7 +55,7 @@ function additionsIn(manifests: Manifest[], fallback: string): (namespace: strin
   });
 }
 
-/** A Job from `kubectl create job --from` names a CronJob, whose opt-out covers it. */
+/** A Job from `kubectl create job --from` is owned by a CronJob, and is not traced if that CronJob has opted out. */
 async function withOwner(
   workload: Workload,
   cluster: Cluster | undefined,
@@ -70,20 +72,45 @@ async function withOwner(
   return workload;
 }
 
+function workloadsIn(manifests: Manifest[], fallback: string, { filename, namespace }: Options) {
+  const found = manifests.filter((manifest) => isKind(manifest, 'Job') || isKind(manifest, 'CronJob'));
+  if (found.length === 0) {
+    const kinds = [...new Set(manifests.map(({ apiVersion, kind }) => `${kind} (${apiVersion})`))].join(', ');
+    const others = kinds ? `only ${clip(kinds, 500)}` : 'nor any other object';
+    const hint = manifests.find((manifest) => manifest.hint)?.hint ?? '';
+    throw new Error(`found no Job or CronJob in ${filename.map(nameOfInput).join(', ')}, ${others}${hint}`);
+  }
+  const excess = found[MOST_WORKLOADS];
+  if (excess) {
+    const limit = `${MOST_WORKLOADS.toLocaleString('en')} Jobs and CronJobs`;
+    throw new Error(`${excess.place}: the input is past the limit of ${limit}`);
+  }
+  return found.map((manifest) => ({ ...manifest, workload: workloadIn(manifest, fallback, namespace) }));
+}
+
+/** A JobTracer is applied to each Job and a LimitRange to each container, so a small file can ask for much work. */
+function checkRepeats(found: { place: string; workload: Workload }[], additionsTo: (namespace: string) => Additions) {
+  const allowance = new Allowance(
+    'the input, with its JobTracers repeated for each Job and its LimitRanges for each container,',
+  );
+  for (const { place, workload } of found) {
+    const { metadata, spec } = workload.job;
+    const { tracers, limitRanges } = additionsTo(metadata.namespace);
+    for (const tracer of tracers) allowance.spend(tracer.spec, place);
+    for (const _ of allContainers(spec.template.spec))
+      for (const range of limitRanges) allowance.spend(range.spec, place);
+  }
+}
+
 async function explanationOf(manifests: Manifest[], options: Options): Promise<Explanation> {
   const cluster = options.offline ? undefined : new Cluster(options);
   const fallback = cluster?.namespace ?? offlineNamespace(options);
-  const found = manifests
-    .filter((manifest) => isKind(manifest, 'Job') || isKind(manifest, 'CronJob'))
-    .map((manifest) => ({ ...manifest, workload: workloadIn(manifest, fallback, options.namespace) }));
-  if (found.length === 0) {
-    const kinds = [...new Set(manifests.map(({ apiVersion, kind }) => `${kind} (${apiVersion})`))].join(', ');
-    throw new Error(`found no Job or CronJob in ${options.filename.join(', ')}${kinds && `, only ${kinds}`}`);
-  }
+  const found = workloadsIn(manifests, fallback, options);
+  const additionsTo = additionsIn(manifests, fallback);
+  checkRepeats(found, additionsTo);
 
   const installation = cluster ? await readInstallation(cluster) : assumedInstallation('no cluster was asked');
   const assumptions = new Set(installation.assumption ? [installation.assumption] : []);
-  const additionsTo = additionsIn(manifests, fallback);
   const known = new Map<string, Surroundings>();
   const workloads: Explanation['workloads'] = [];
   for (const { kind, place, workload } of found) {
@@ -99,7 +126,7 @@ async function explanationOf(manifests: Manifest[], options: Options): Promise<E
 }
 
 export async function explain(options: Options): Promise<void> {
-  const manifests = (await Promise.all(options.filename.map(readManifests))).flat();
+  const manifests = await readManifests(options.filename);
   const explanation = await explanationOf(manifests, options);
   if (options.output === 'text') return console.log(asText(explanation, options.patch, canvasOfOutput()));
   const workloads = explanation.workloads.map((each) => (options.patch ? each : { ...each, patch: undefined }));

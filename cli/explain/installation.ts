@@ -7,9 +7,9 @@ import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 
 export interface Installation {
   settings: Settings;
-  /** Absent if they cannot be read. */
+  /** Undefined if the user may not read them. */
   breakers: Map<string, Breaker> | undefined;
-  /** What stands in for settings that are not known. */
+  /** Tells the user what was assumed in place of settings that could not be read. */
   assumption: string | undefined;
 }
 
@@ -52,7 +52,7 @@ export function variablesOf({ env = [], envFrom }: ServiceContainer): { known: S
   return { known: mayHideEndpoint ? { ...known, OTEL_EXPORTER_OTLP_ENDPOINT: UNKNOWN_COLLECTOR } : known, unknown };
 }
 
-/** Helm may have put it in any namespace, but few users may look in all. */
+/** Helm can install into any namespace. For a user who may not list in all, only the usual one is tried. */
 async function findDeployment(cluster: Cluster): Promise<Deployment | undefined | typeof FORBIDDEN> {
   const selection = { labelSelector: `app.kubernetes.io/name=${NAME}`, fieldSelector: `metadata.name=${NAME}` };
   const all = await cluster.list<Deployment>({ resource: 'deployments', ...selection }).catch(unlessForbidden);

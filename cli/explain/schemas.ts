@@ -1,50 +1,107 @@
 // The fields that the decision reads, checked as the API server would check them, and written as it would store them.
 import * as z from 'zod/mini';
 import { canonicalQuantity } from '../../lib/kube/quantity.ts';
+import { clip } from '../../lib/text.ts';
 import type { Manifest } from './documents.ts';
+
+// The arithmetic on a quantity is slower than linear in its digits. No real amount comes near this length.
+const LONGEST_QUANTITY = 64;
+const QUALIFIED_NAME = /^([a-z\d.-]{1,253}\/)?[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
+
+const isEmpty = (value: unknown): boolean =>
+  value === null || (typeof value === 'object' && Object.keys(value).length === 0);
 
 /** A field that is null or empty is stored as absent. */
 const optional = <T extends z.ZodMiniType>(schema: T) =>
   z.optional(
     z.pipe(
-      z.transform((value): unknown =>
-        value === null || ['[]', '{}'].includes(JSON.stringify(value)) ? undefined : value,
-      ),
+      z.transform((value): unknown => (isEmpty(value) ? undefined : value)),
       z.optional(schema),
     ),
   );
 
+/** Parses entries up to the first that is wrong, so that a long list of faults costs no more than one fault. */
+function parseEntries<K extends PropertyKey, T extends z.ZodMiniType>(
+  entries: Iterable<[K, unknown]>,
+  schema: T,
+  { issues }: z.core.ParsePayload,
+): [K, z.output<T>][] {
+  const parsed: [K, z.output<T>][] = [];
+  for (const [key, input] of entries) {
+    const result = z.safeParse(schema, input);
+    if (!result.success) {
+      for (const { path, message } of result.error.issues)
+        issues.push({ code: 'custom', input, path: [key, ...path], message });
+      break;
+    }
+    parsed.push([key, result.data]);
+  }
+  return parsed;
+}
+
 const missingOr = (message: string) => ({
   error: ({ input }: { input?: unknown }) => (input === undefined || input === null ? 'is missing' : message),
 });
-const object = <T extends z.core.$ZodLooseShape>(shape: T) => z.looseObject(shape, missingOr('must be a mapping'));
-const array = <T extends z.ZodMiniType>(item: T) => z.array(item, missingOr('must be a list'));
+
+/** Refuses a mapping's first key that is not valid. */
+const keys = (isValid: (key: string) => boolean, message: string) =>
+  z.check<object>(({ value, issues }) => {
+    const key = Object.keys(value).find((each) => !isValid(each));
+    if (key !== undefined) issues.push({ code: 'custom', input: key, path: [key], message });
+  });
+
+// A line that is indented with no-break spaces becomes an unknown field of an outer mapping.
+const fieldNames = keys((key) => !key.includes('\u00a0'), 'is not a field');
+const object = <T extends z.core.$ZodLooseShape>(shape: T) =>
+  z.looseObject(shape, missingOr('must be a mapping')).check(fieldNames);
+const array = <T extends z.ZodMiniType>(item: T, ...checks: z.core.$ZodCheck<unknown[]>[]) =>
+  z.pipe(
+    z.array(z.unknown(), missingOr('must be a list')).check(...checks),
+    z.transform((items, payload) => parseEntries(items.entries(), item, payload).map(([, parsed]) => parsed)),
+  );
 const list = <T extends z.ZodMiniType>(item: T) => optional(array(item));
-const map = <T extends z.ZodMiniType>(value: T) => optional(z.record(z.string(), value, 'must be a mapping'));
+const map = <T extends z.ZodMiniType>(value: T, ...checks: z.core.$ZodCheck<object>[]) =>
+  optional(
+    z.pipe(
+      z.record(z.string(), z.unknown(), 'must be a mapping').check(...checks),
+      z.transform((all, payload) => Object.fromEntries(parseEntries(Object.entries(all), value, payload))),
+    ),
+  );
 
 const text = z.string(missingOr('must be text: put it in quotes'));
 const whole = optional(z.int('must be a whole number, without quotes'));
 const flag = optional(z.boolean('must be true or false, without quotes'));
-const texts = map(
-  z.pipe(
-    z.transform((value): unknown => value ?? ''),
-    text,
-  ),
+const name = text.check(z.maxLength(253, 'is longer than 253 characters'));
+const textOrEmpty = z.pipe(
+  z.transform((value): unknown => value ?? ''),
+  text,
 );
+const texts = map(textOrEmpty);
+const labels = map(
+  textOrEmpty,
+  keys((key) => QUALIFIED_NAME.test(key), 'is not a valid key, such as example.com/name'),
+);
+
+function storedQuantity(value: unknown): string | undefined {
+  const typed = value ?? 0;
+  const isShort = typeof typed !== 'object' && String(typed).length <= LONGEST_QUANTITY;
+  return isShort ? canonicalQuantity(String(typed)) : undefined;
+}
+
 const quantities = map(
   z.pipe(
-    z.transform((value): unknown => canonicalQuantity(String(value ?? 0))),
+    z.transform((value): unknown => storedQuantity(value)),
     z.string('must be a quantity, such as 250m or 64Mi'),
   ),
 );
 
 const metadata = object({
-  name: optional(text),
-  generateName: optional(text),
-  namespace: optional(text),
-  labels: texts,
-  annotations: texts,
-  ownerReferences: list(object({ apiVersion: text, kind: text, name: text })),
+  name: optional(name),
+  generateName: optional(name),
+  namespace: optional(name),
+  labels,
+  annotations: labels,
+  ownerReferences: list(object({ apiVersion: text, kind: text, name })),
 });
 const resources = optional(object({ requests: quantities, limits: quantities }));
 const container = object({ name: text, env: list(object({ name: text, value: optional(text) })), resources });
@@ -52,7 +109,7 @@ const requirements = list(object({ key: text, operator: text, values: list(text)
 const nodeTerms = optional(object({ nodeSelectorTerms: list(object({ matchExpressions: requirements })) }));
 
 const podSpec = object({
-  containers: array(container).check(z.minLength(1, 'is empty')),
+  containers: array(container, z.minLength(1, 'is empty')),
   initContainers: list(container),
   restartPolicy: z.enum(['Never', 'OnFailure'], 'must be Never or OnFailure'),
   activeDeadlineSeconds: whole,
@@ -115,18 +172,31 @@ const KINDS = {
 export type Kind = keyof typeof KINDS;
 export type Written<K extends Kind> = z.infer<(typeof KINDS)[K][1]>;
 
+const pathOf = (path: PropertyKey[]): string => clip(z.core.toDotPath(path), 200);
+
 const groupOf = (apiVersion: string): string => apiVersion.split('/').at(-2) ?? '';
 
-/** Other projects have a kind Job too, in groups of their own. */
-export const isKind = ({ kind, apiVersion }: Manifest, wanted: Kind): boolean =>
-  kind === wanted && [groupOf(KINDS[wanted][0]), ''].includes(groupOf(apiVersion));
+const lettersOf = (kind: string): string =>
+  kind
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[^a-z]/g, '');
 
-export function checked<K extends Kind>({ place, apiVersion, object: written }: Manifest, kind: K): Written<K> {
+/**
+ * Other projects have a kind Job too, in groups of their own. A misspelt kind such as `job` counts here, so that
+ * `checked` refuses it as the cluster would.
+ */
+export const isKind = ({ kind, apiVersion }: Manifest, wanted: Kind): boolean =>
+  [groupOf(KINDS[wanted][0]), ''].includes(groupOf(apiVersion)) && lettersOf(kind) === wanted.toLowerCase();
+
+export function checked<K extends Kind>(manifest: Manifest, kind: K): Written<K> {
+  const { place, hint, apiVersion, object: written } = manifest;
   const [served, schema] = KINDS[kind];
-  const refused = (fault: string) => new Error(`${place}: the cluster would refuse this ${kind}: ${fault}`);
+  const refused = (fault: string) => new Error(`${place}: the cluster would refuse this ${kind}: ${fault}${hint}`);
+  if (manifest.kind !== kind) throw refused(`kind must be ${kind}`);
   if (apiVersion !== served) throw refused(`apiVersion must be ${served}`);
   const { data, error } = z.safeParse(schema, written);
-  if (error) throw refused(error.issues.map(({ path, message }) => `${z.core.toDotPath(path)} ${message}`).join('; '));
+  if (error) throw refused(error.issues.map(({ path, message }) => `${pathOf(path)} ${message}`).join('; '));
   if (!data.metadata.name && !data.metadata.generateName) throw refused('metadata.name is missing');
   return data as Written<K>;
 }

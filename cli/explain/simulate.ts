@@ -52,13 +52,16 @@ export function storedLimitRange(written: Written<'LimitRange'>): LimitRange {
 
 /** Requests are filled from the container's own limits first, and only then from the LimitRanges. */
 function withResources(container: WireContainer, limitRanges: LimitRange[]): WireContainer {
-  let { limits, requests } = container.resources ?? {};
-  requests = { ...limits, ...requests };
-  for (const limit of limitRanges.flatMap(({ spec }) => spec?.limits ?? [])) {
+  const own = container.resources ?? {};
+  const [limits, requests] = [{}, {}];
+  // The first default for a resource wins, so it is assigned last.
+  for (const limit of limitRanges.flatMap(({ spec }) => spec?.limits ?? []).reverse()) {
     if (limit.type !== 'Container') continue;
-    limits = { ...limit.default, ...limits };
-    requests = { ...limit.defaultRequest, ...requests };
+    Object.assign(limits, limit.default);
+    Object.assign(requests, limit.defaultRequest);
   }
+  Object.assign(limits, own.limits);
+  Object.assign(requests, own.limits, own.requests);
   return { ...container, resources: { limits, requests } };
 }
 

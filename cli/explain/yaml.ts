@@ -1,11 +1,17 @@
 // YAML as kubectl reads it. js-yaml 4, like Go's parser, takes continuation lines that stricter parsers refuse.
 import { FAILSAFE_SCHEMA, load, Type, YAMLException } from 'js-yaml';
+import { messageOf } from '../../lib/text.ts';
+import { type Allowance, MOST_DEPTH } from './limits.ts';
 
-export type Document = [line: number, value: unknown];
+export interface Document {
+  line: number;
+  value: unknown;
+  /** Ends an error's message with its likely cause, if the text shows one. Otherwise it is empty. */
+  hint: string;
+}
 
-// Aliases multiply, and one may refer to itself.
-const MOST_VALUES_BY_ALIAS = 100_000;
-const MOST_DEPTH = 200;
+// A %TAG directive can put one long prefix before every tag.
+const LONGEST_TAG = 256;
 const MERGE = '\0<<';
 
 const scalar = (name: string, pattern: RegExp, construct: (text: string) => unknown) =>
@@ -14,6 +20,11 @@ const scalar = (name: string, pattern: RegExp, construct: (text: string) => unkn
 function toNumber(text: string): number {
   const digits = text.replace(/^[-+]|_/g, '');
   return (text.startsWith('-') ? -1 : 1) * Number(digits.replace(/^0(?=[0-7]+$)/, '0o'));
+}
+
+function checkTag(_value: unknown, tag = ''): true {
+  if (tag.length > LONGEST_TAG) throw new Error(`a tag is longer than ${LONGEST_TAG} characters`);
+  return true;
 }
 
 let merges = 0;
@@ -28,52 +39,80 @@ const schema = FAILSAFE_SCHEMA.extend({
     scalar('float', /^[-+]?(\.\d+|\d[\d_]*(\.[\d_]*)?)([eE][-+]?\d+)?$/, (text) =>
       Number.isFinite(toNumber(text)) ? toNumber(text) : text,
     ),
-    // Each is kept as a key of its own, as in Go a merge overrides the keys before it.
+    // Each `<<` becomes a distinct key and keeps its position, because in kubectl a merge overrides earlier keys.
     scalar('ordered-merge', /^<<$/, () => `${MERGE}${merges++}`),
   ],
-  explicit: (['scalar', 'sequence', 'mapping'] as const).map((kind) => new Type('', { kind, multi: true })),
+  explicit: (['scalar', 'sequence', 'mapping'] as const).map(
+    (kind) => new Type('', { kind, multi: true, resolve: checkTag }),
+  ),
 });
 
-/** A copy with its merges done, and no part shared. */
-function expanded(root: unknown, budget: { values: number }): unknown {
-  function copy(value: unknown, depth: number): unknown {
-    if (--budget.values < 0 || depth > MOST_DEPTH) throw new Error('its aliases make it too large, or circular');
-    if (typeof value === 'string' && value.startsWith(MERGE)) return '<<';
-    if (typeof value !== 'object' || value === null) return value;
-    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
-    // An object forgets the place of a key that is a number, and most keys are written after the merge.
-    const ordered = Object.entries(value).sort(([a], [b]) => Number(/^\d+$/.test(a)) - Number(/^\d+$/.test(b)));
-    const entries = ordered.flatMap(([key, item]) => {
-      const own = copy(item, depth + 1);
-      if (!key.startsWith(MERGE)) return [[key, own]];
-      const sources = [own].flat().reverse();
-      if (sources.some((source) => typeof source !== 'object' || !source))
-        throw new Error('<< needs a mapping to merge');
-      return sources.flatMap((source) => Object.entries(source as object));
-    });
-    return Object.fromEntries(entries);
+/** A mapping's entries, with those of each merged mapping in the place of its `<<`. A later entry overrides. */
+function entriesOf(mapping: object, entries: [string, unknown][] = []): [string, unknown][] {
+  // An object lists numeric keys first, wherever they were written. They go last here, as most keys follow the merge.
+  const { named = [], numeric = [] } = Object.groupBy(Object.entries(mapping), ([key]) =>
+    /^\d+$/.test(key) ? 'numeric' : 'named',
+  );
+  for (const [key, value] of named.concat(numeric)) {
+    if (!key.startsWith(MERGE)) entries.push([key, value]);
+    else for (const source of [value].flat().reverse()) entriesOf(mergeable(source), entries);
   }
-  return copy(root, 0);
+  return entries;
+}
+
+function mergeable(source: unknown): object {
+  if (typeof source === 'object' && source && !Array.isArray(source)) return source;
+  throw new Error('<< needs a mapping to merge');
+}
+
+/** A copy with its merges done, and no part shared. */
+function expanded(value: unknown): unknown {
+  if (typeof value === 'string' && value.startsWith(MERGE)) return '<<';
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(expanded);
+  return Object.fromEntries(entriesOf(value).map(([key, item]) => [key, expanded(item)]));
+}
+
+// Text that was copied from a web page or a chat brings these along, and the parser's error does not name them.
+const PASTED: [pattern: RegExp, cause: string][] = [
+  [/^ {0,3}(```|~~~)/, 'is a Markdown fence: remove it'],
+  [/^[ \t-]*\u00a0|^[^#]*([:,]\u00a0|\u00a0([:#]|$))/, 'has a no-break space (U+00A0): type a plain space there'],
+];
+
+function hintFor(lines: string[], offset: number): string {
+  for (const [index, line] of lines.entries()) {
+    const cause = PASTED.find(([pattern]) => pattern.test(line))?.[1];
+    if (cause) return `; line ${offset + index + 1} ${cause}`;
+  }
+  return '';
 }
 
 /** The parser's own words, without the text that it quotes. */
 const causeOf = (error: unknown): string | undefined =>
-  (error instanceof YAMLException ? error.reason : (error as Error).message).split(/ ["!]|: /)[0];
+  (error instanceof YAMLException ? error.reason : messageOf(error)).split(/ ["!]|: /, 1)[0];
 
 /** kubectl cuts a file at its separators before it parses anything. */
-export function yamlDocuments(text: string, file: string): Document[] {
-  const budget = { values: text.length + MOST_VALUES_BY_ALIAS };
+export function yamlDocuments(text: string, file: string, allowance: Allowance): Document[] {
   let linesBefore = 0;
   return text.split(/(?<=^|\n)\ufeff?---[ \t]*(?:#[^\n]*)?(?=\n|$)\n?\ufeff?/).map((part) => {
     const offset = linesBefore;
     const lines = part.split('\n');
     linesBefore += lines.length;
-    const line = offset + 1 + lines.findIndex((each) => /^\s*[^\s#]/.test(each));
-    try {
-      return [line, expanded(load(part, { schema, json: true }) ?? null, budget)];
-    } catch (error) {
-      const at = error instanceof YAMLException && error.mark ? offset + 1 + error.mark.line : line;
-      throw new Error(`${file}:${at}: not valid YAML or JSON: ${causeOf(error)}`);
+    const firstContent = lines.findIndex((each) => /^\s*[^\s#]/.test(each));
+    const line = offset + 1 + Math.max(0, firstContent);
+    const hint = hintFor(lines, offset);
+    function reading<T>(step: () => T): T {
+      try {
+        return step();
+      } catch (error) {
+        const at = error instanceof YAMLException && error.mark ? offset + 1 + error.mark.line : line;
+        throw new Error(`${file}:${at}: not valid YAML or JSON: ${causeOf(error)}${hint}`);
+      }
     }
+    const options = { schema, json: true, maxDepth: MOST_DEPTH };
+    const shared = reading(() => load(part, options) ?? null);
+    // Counted before it is copied, because aliases multiply, and one may refer to itself.
+    allowance.spend(shared, `${file}:${line}`);
+    return { line, value: reading(() => expanded(shared)), hint };
   });
 }

@@ -92,18 +92,57 @@ t.test('an error names the line, and quotes nothing', async (t) => {
   t.throws(() => parse('just words'), /^f:1: not a Kubernetes object/);
 });
 
+t.test('an error names a Markdown fence or a no-break space, and its line', async (t) => {
+  const check = (text) => () => parse(text).map((manifest) => checked(manifest, 'Job'));
+  const json = JSON.stringify(job, null, 2);
+  for (const [line, text] of [
+    [1, `\`\`\`yaml\n${JOB}\`\`\`\n`],
+    [1, `~~~\n${JOB}~~~\n`],
+    [1, `\`\`\`json\n${json}\n\`\`\``],
+    [3, `Apply this:\n\n\`\`\`yaml\n${JOB}\`\`\`\n`],
+    [22, `${JOB}---\n${JOB}\`\`\`\n`],
+  ])
+    t.throws(check(text), new RegExp(`; line ${line} is a Markdown fence`));
+  for (const [line, text] of [
+    [1, JOB.replaceAll(': ', ':\u00a0')],
+    [2, JOB.replace('Job', 'Job\u00a0')],
+    [4, JOB.replaceAll('  ', '\u00a0\u00a0')],
+    [4, JOB.replaceAll('  ', '\u00a0 ')],
+    [4, JOB.replace('name: pi', 'name:\u00a0pi')],
+    [5, JOB.replace('name: pi', 'name: pi\n\u00a0\u00a0namespace: reports')],
+    [10, JOB.replace('- {', '-\u00a0{')],
+    [2, json.replaceAll('  ', '\u00a0\u00a0')],
+  ])
+    t.throws(check(text), new RegExp(`; line ${line} has a no-break space`));
+});
+
+t.test('in a value, a fence and a no-break space are text', async (t) => {
+  const [manifest] = parse(
+    JOB.replace(' pi', ' pi\n  annotations:\n    note: |\n      ```\n      a:\u00a0b\n      ```'),
+  );
+  t.equal(checked(manifest, 'Job').metadata.annotations.note, '```\na:\u00a0b\n```\n');
+});
+
+t.test('a misspelt kind is refused, not passed over', async (t) => {
+  for (const kind of ['job', 'JOB', 'Job.', 'Ｊｏｂ']) {
+    const [manifest] = parse(JOB.replace('Job', kind));
+    t.ok(isKind(manifest, 'Job'));
+    t.throws(() => checked(manifest, 'Job'), /kind must be Job$/);
+  }
+});
+
 t.test('aliases that multiply or refer to themselves are refused', async (t) => {
   const levels = Array.from({ length: 40 }, (_, level) => `l${level + 1}: &l${level + 1} [*l${level}, *l${level}]`);
   for (const text of ['a: &a [*a]', ['l0: &l0 a', ...levels].join('\n')])
-    t.throws(() => parse(text), /^f:1: .*too large, or circular$/);
+    t.throws(() => parse(text), /^f:1: .*aliases written out, is past the limit of (100 levels|1,000,000 values)/);
   const document = [JOB, 'l0: &l0 a', ...levels.slice(0, 13), '---\n'].join('\n');
   t.equal(parse(document).length, 1);
-  t.throws(() => parse(document.repeat(400)), /too large/, 'even if spread over many documents');
+  t.throws(() => parse(document.repeat(400)), /past the limit/, 'even if spread over many documents');
 });
 
 t.test('-f takes a pattern, and passes over the folders in a folder', async (t) => {
   const folder = t.testdir({ 'a.yaml': JOB, 'b.yml': JOB, 'old.yaml': { 'c.yaml': JOB } });
-  const placesIn = async (path) => (await readManifests(path)).map(({ place }) => place.slice(folder.length));
+  const placesIn = async (path) => (await readManifests([path])).map(({ place }) => place.slice(folder.length));
   t.strictSame(await placesIn(folder), ['/a.yaml:1', '/b.yml:1']);
   t.strictSame(await placesIn(`${folder}/*.yml`), ['/b.yml:1']);
   await t.rejects(placesIn(`${folder}/*.json`), /^cannot read .*json: no such file$/);
@@ -114,6 +153,9 @@ t.test('what the cluster would refuse is named', async (t) => {
   const ignore = 'name: pi\n  annotations: { tracepusher/ignore: yes }';
   t.throws(faultWith('name: pi', ignore), /annotations\["tracepusher\/ignore"\] must be text: put it in quotes/);
   t.throws(faultWith('image: perl', 'resources: { limits: { memory: 1GB } }'), /memory must be a quantity/);
+  t.throws(faultWith('image: perl', 'resources: { limits: { cpu: { toString: 1 } } }'), /cpu must be a quantity/);
+  t.throws(faultWith('name: pi', 'name: pi\n  labels: { a b: c }'), /labels\["a b"\] is not a valid key/);
+  t.throws(faultWith('name: main', 'image: a'), /containers\[0\].name is missing$/);
   t.throws(faultWith('containers', 'container'), /spec.template.spec.containers is missing/);
   t.throws(faultWith('batch/v1', 'batch/v1beta1'), /apiVersion must be batch\/v1$/);
 });
