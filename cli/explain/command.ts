@@ -48,10 +48,14 @@ function additionsIn(manifests: Manifest[], fallback: string): (namespace: strin
   const namespaces = new Map(all('Namespace').map((it) => [it.metadata.name, it]));
   const tracers = Map.groupBy(all('JobTracer'), placeOf);
   const limitRanges = Map.groupBy(all('LimitRange'), placeOf);
+  const quotas = Map.groupBy(all('ResourceQuota'), placeOf);
+  const accounts = Map.groupBy(all('ServiceAccount'), placeOf);
   return (name) => ({
     namespace: namespaces.get(name),
     tracers: tracers.get(name) ?? [],
     limitRanges: limitRanges.get(name) ?? [],
+    quotas: quotas.get(name) ?? [],
+    accounts: accounts.get(name) ?? [],
   });
 }
 

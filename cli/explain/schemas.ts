@@ -88,12 +88,11 @@ function storedQuantity(value: unknown): string | undefined {
   return isShort ? canonicalQuantity(String(typed)) : undefined;
 }
 
-const quantities = map(
-  z.pipe(
-    z.transform((value): unknown => storedQuantity(value)),
-    z.string('must be a quantity, such as 250m or 64Mi'),
-  ),
+const quantity = z.pipe(
+  z.transform((value): unknown => storedQuantity(value)),
+  z.string('must be a quantity, such as 250m or 64Mi'),
 );
+const quantities = map(quantity);
 
 const metadata = object({
   name: optional(name),
@@ -104,7 +103,30 @@ const metadata = object({
   ownerReferences: list(object({ apiVersion: text, kind: text, name })),
 });
 const resources = optional(object({ requests: quantities, limits: quantities }));
-const container = object({ name: text, env: list(object({ name: text, value: optional(text) })), resources });
+const variables = list(object({ name: text, value: optional(text) }));
+const action = optional(
+  object({ exec: optional(object({ command: list(text) })), httpGet: optional(object({ httpHeaders: variables })) }),
+);
+const securityContext = optional(object({ runAsUser: whole, fsGroup: whole }));
+const container = object({
+  name: text,
+  command: list(text),
+  args: list(text),
+  env: variables,
+  resources,
+  securityContext,
+  restartPolicyRules: list(object({})),
+  volumeMounts: list(object({ name: text })),
+  lifecycle: optional(object({ postStart: action, preStop: action })),
+  livenessProbe: action,
+  readinessProbe: action,
+  startupProbe: action,
+});
+const volume = object({
+  name: text,
+  emptyDir: optional(object({ sizeLimit: optional(quantity) })),
+  projected: optional(object({ sources: list(object({})) })),
+});
 const requirements = list(object({ key: text, operator: text, values: list(text) }));
 const nodeTerms = optional(object({ nodeSelectorTerms: list(object({ matchExpressions: requirements })) }));
 
@@ -121,8 +143,11 @@ const podSpec = object({
   affinity: optional(
     object({ nodeAffinity: optional(object({ requiredDuringSchedulingIgnoredDuringExecution: nodeTerms })) }),
   ),
-  securityContext: optional(object({ runAsUser: whole })),
-  volumes: list(object({ name: text })),
+  tolerations: list(object({})),
+  hostPID: flag,
+  automountServiceAccountToken: flag,
+  securityContext,
+  volumes: list(volume),
   imagePullSecrets: list(object({})),
 });
 
@@ -166,6 +191,8 @@ const KINDS = {
   ],
   Namespace: ['v1', object({ metadata })],
   LimitRange: ['v1', object({ metadata, spec: optional(object({ limits: list(limit) })) })],
+  ResourceQuota: ['v1', object({ metadata, spec: optional(object({ hard: quantities })) })],
+  ServiceAccount: ['v1', object({ metadata, automountServiceAccountToken: flag })],
   JobTracer: ['tracers.tracepusher.github.io/v1', object({ metadata, spec: optional(tracerSpec) })],
 } as const;
 

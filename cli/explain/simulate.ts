@@ -1,5 +1,5 @@
 // What the cluster would make of a manifest on its way to admission. A dry run would need the right to create pods.
-import { JOB_NAME_LABEL } from '../../lib/kube/names.ts';
+import { JOB_NAME_LABEL, SERVICE_ACCOUNT_DIR } from '../../lib/kube/names.ts';
 import type { Job, KubeObject, LimitRange } from '../../lib/kube/objects.ts';
 import type { WireContainer, WireMetadata, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { Written } from './schemas.ts';
@@ -7,6 +7,7 @@ import type { Written } from './schemas.ts';
 // Fixed, so that the output for one file is always the same.
 const JOB_UID = '11111111-1111-1111-1111-111111111111';
 const CRON_JOB_UID = '22222222-2222-2222-2222-222222222222';
+const API_ACCESS = 'kube-api-access-xxxxx';
 const NO_RETRY_LIMIT = 2 ** 31 - 1;
 
 type WrittenMetadata = Written<'Job'>['metadata'];
@@ -18,7 +19,7 @@ export interface Workload {
 
 export const nameIn = ({ name, generateName }: WrittenMetadata): string => name || generateName || '';
 
-const created = (metadata: WrittenMetadata, namespace: string, uid: string) =>
+export const created = (metadata: WrittenMetadata, namespace: string, uid: string) =>
   ({ ...metadata, name: nameIn(metadata), namespace, uid, creationTimestamp: '' }) as WireMetadata;
 
 export function fromJob({ metadata, spec }: Written<'Job'>, namespace: string): Workload {
@@ -62,7 +63,7 @@ function withResources(container: WireContainer, limitRanges: LimitRange[]): Wir
   }
   Object.assign(limits, own.limits);
   Object.assign(requests, own.limits, own.requests);
-  return { ...container, resources: { limits, requests } };
+  return { ...container, resources: { ...own, limits, requests } };
 }
 
 export function podOf({ metadata, spec }: Workload['job'], limitRanges: LimitRange[]): WirePod {
@@ -77,4 +78,26 @@ export function podOf({ metadata, spec }: Workload['job'], limitRanges: LimitRan
     },
     spec: { ...spec.template.spec, containers: containers.map(filled), initContainers: initContainers?.map(filled) },
   };
+}
+
+/**
+ * Mounts the ServiceAccount's token in each container that has nothing else in that place, unless the pod turns it off,
+ * or says nothing and has one of the `tokenless` accounts.
+ */
+export function withToken(pod: WirePod, tokenless: Set<string>): WirePod {
+  const { containers, initContainers, volumes = [], automountServiceAccountToken } = pod.spec;
+  const account = pod.spec.serviceAccountName || pod.spec.serviceAccount || 'default';
+  if (!(automountServiceAccountToken ?? !tokenless.has(account))) return pod;
+  const mounted = (container: WireContainer): WireContainer => {
+    const { volumeMounts = [] } = container;
+    if (volumeMounts.some(({ mountPath }) => mountPath === SERVICE_ACCOUNT_DIR)) return container;
+    return { ...container, volumeMounts: [...volumeMounts, { name: API_ACCESS, mountPath: SERVICE_ACCOUNT_DIR }] };
+  };
+  const spec = {
+    ...pod.spec,
+    containers: containers.map(mounted),
+    initContainers: initContainers?.map(mounted),
+    volumes: [...volumes, { name: API_ACCESS, projected: { sources: [{ serviceAccountToken: {} }] } }],
+  };
+  return { ...pod, spec };
 }

@@ -3,6 +3,8 @@
 import { ENABLED_LABEL } from '../../lib/kube/names.ts';
 import type { LimitRange } from '../../lib/kube/objects.ts';
 import type { WireMetadata, WireObject } from '../../lib/kube/wire.ts';
+import { type Node, noUnfitNodes, type UnfitNodes, unfitnessOf } from '../../webhook/cache/nodes.ts';
+import { countsGrants, type ResourceQuota } from '../../webhook/cache/quotas.ts';
 import {
   isExempt,
   type JobTracer,
@@ -12,13 +14,19 @@ import {
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import type { Installation } from './installation.ts';
 import type { Written } from './schemas.ts';
-import { nameIn, storedLimitRange } from './simulate.ts';
+import { created, nameIn, storedLimitRange } from './simulate.ts';
 
 /** The file's objects for one namespace. */
 export interface Additions {
   namespace: Written<'Namespace'> | undefined;
   tracers: Written<'JobTracer'>[];
   limitRanges: Written<'LimitRange'>[];
+  quotas: Written<'ResourceQuota'>[];
+  accounts: Written<'ServiceAccount'>[];
+}
+
+interface ServiceAccount extends WireObject {
+  automountServiceAccountToken?: boolean;
 }
 
 export interface Surroundings {
@@ -26,15 +34,36 @@ export interface Surroundings {
   /** Why the namespace is not traced, where the service's table of reasons would mislead. */
   exception: { why: string; remedy: string } | undefined;
   limitRanges: LimitRange[];
+  rationsGrants: boolean;
+  /** The ServiceAccounts whose pods get no token unless they ask for one. */
+  tokenless: Set<string>;
+  unfitNodes: UnfitNodes;
   assumptions: string[];
 }
 
+const nodesByCluster = new WeakMap<Cluster, Promise<UnfitNodes | typeof FORBIDDEN>>();
+
+/** The nodes are read once for all namespaces, and are not kept. */
+function readNodes(cluster: Cluster): Promise<UnfitNodes | typeof FORBIDDEN> {
+  const unfit = noUnfitNodes();
+  const note = (node: Node) => {
+    const kind = unfitnessOf(node);
+    if (kind) unfit[kind].set(node.metadata.uid, node.metadata.name);
+  };
+  const reading =
+    nodesByCluster.get(cluster) ?? cluster.kube.list({ resource: 'nodes' }, note).then(() => unfit, unlessForbidden);
+  nodesByCluster.set(cluster, reading);
+  return reading;
+}
+
 async function readNamespace(cluster: Cluster | undefined, namespace: string) {
-  if (!cluster) return [FORBIDDEN, FORBIDDEN, FORBIDDEN] as const;
+  if (!cluster) return [FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN, FORBIDDEN] as const;
   return Promise.all([
     cluster.get<WireObject>('namespaces', undefined, namespace).catch(unlessForbidden),
     cluster.list<JobTracer>({ resource: 'jobtracers', namespace }).catch(unlessForbidden),
     cluster.list<LimitRange>({ resource: 'limitranges', namespace }).catch(unlessForbidden),
+    cluster.list<ResourceQuota>({ resource: 'resourcequotas', namespace }).catch(unlessForbidden),
+    cluster.list<ServiceAccount>({ resource: 'serviceaccounts', namespace }).catch(unlessForbidden),
   ]);
 }
 
@@ -63,7 +92,8 @@ export async function surroundingsOf(
   installation: Installation,
   cluster: Cluster | undefined,
 ): Promise<Surroundings> {
-  const [stored, storedTracers, storedRanges] = await readNamespace(cluster, name);
+  const [stored, storedTracers, storedRanges, storedQuotas, storedAccounts] = await readNamespace(cluster, name);
+  const nodes = cluster ? await readNodes(cluster) : FORBIDDEN;
   const written = additions.tracers.map((tracer) => ({
     ...tracer,
     metadata: { ...tracer.metadata, name: nameIn(tracer.metadata), namespace: name },
@@ -86,12 +116,24 @@ export async function surroundingsOf(
       `The namespace ${name} has the label ${ENABLED_LABEL}=true: ${unread('it')}.`,
     storedTracers === FORBIDDEN && `The cluster has no JobTracer in ${name}: ${unread('them')}.`,
     storedRanges === FORBIDDEN && `The cluster has no LimitRange in ${name}: ${unread('them')}.`,
+    storedQuotas === FORBIDDEN && `The cluster has no ResourceQuota on Roles in ${name}: ${unread('them')}.`,
+    storedAccounts === FORBIDDEN && `No ServiceAccount in ${name} turns its token off: ${unread('them')}.`,
+    nodes === FORBIDDEN && `Every node can run a native sidecar: ${unread('them')}.`,
     !installation.breakers && `Injection has not backed off in ${name}: ${unread("jobtracer's state")}.`,
   ];
+  const placed = <T extends { metadata: Written<'Job'>['metadata'] }>(object: T) => ({
+    ...object,
+    metadata: created(object.metadata, name, ''),
+  });
+  const accounts = overlaid<ServiceAccount>(storedAccounts, additions.accounts.map(placed));
+  const tokenless = accounts.filter((account) => account.automountServiceAccountToken === false);
   return {
     policy,
     exception,
     limitRanges: overlaid(storedRanges, additions.limitRanges.map(storedLimitRange)),
+    rationsGrants: overlaid<ResourceQuota>(storedQuotas, additions.quotas.map(placed)).some(countsGrants),
+    tokenless: new Set(tokenless.map(({ metadata }) => metadata.name)),
+    unfitNodes: nodes === FORBIDDEN ? noUnfitNodes() : nodes,
     assumptions: policy ? assumptions.filter((each) => each !== false) : [],
   };
 }

@@ -8,7 +8,7 @@ import { NO_SIDECAR_REASONS, type Reason, UNTOUCHED_REASONS } from '../../webhoo
 import { isInForce } from '../../webhook/back-off/breakers.ts';
 import { jobTracing, type Traced } from '../../webhook/policy/job-tracing.ts';
 import { type Installation, UNKNOWN_COLLECTOR } from './installation.ts';
-import { podOf, type Workload } from './simulate.ts';
+import { podOf, type Workload, withToken } from './simulate.ts';
 import type { Surroundings } from './surroundings.ts';
 
 export interface Verdict extends Partial<Reason> {
@@ -38,14 +38,22 @@ function collectorOf({ destination, policy }: Traced, { settings }: Installation
 }
 
 export function verdictOn({ job, cronJob }: Workload, surroundings: Surroundings, installation: Installation): Verdict {
-  const { policy, limitRanges, exception } = surroundings;
+  const { policy, limitRanges, tokenless, exception } = surroundings;
   const { settings, breakers } = installation;
   const pod = podOf(job, limitRanges);
   const tracing = jobTracing(job, cronJob, policy);
   const breaker = breakers?.get(job.metadata.namespace);
   const isOpen = breaker && isInForce(breaker, settings.sidecar.image);
   const backOff = isOpen ? [breaker.reason] : [];
-  const { reason, plan } = decide({ pod, job, tracing, limitRanges, backOff, newSpanId: POD_SPAN_ID, settings });
+  const { reason, plan } = decide({
+    ...surroundings,
+    pod: withToken(pod, tokenless),
+    job,
+    tracing,
+    backOff,
+    newSpanId: POD_SPAN_ID,
+    settings,
+  });
 
   const isSent = tracing.isTraced && tracing.context.parent?.sampled !== false;
   const share = plan && isSent ? sampledShare(job, pod, settings.spanBudget) : 1;

@@ -24,6 +24,9 @@ function parse(typed: string) {
 export const isSameAmount = (a: string, b: string): boolean =>
   a === b || parse(a)?.thousandths === parse(b)?.thousandths;
 
+export const isAtMost = (a: string, b: string): boolean =>
+  (parse(a)?.thousandths ?? Number.NaN) <= (parse(b)?.thousandths ?? Number.NaN);
+
 /** As the API server stores a resource's amount: rounded up to a thousandth, in the largest whole unit of its kind. */
 export function canonicalQuantity(typed: string): string | undefined {
   const parsed = parse(typed);

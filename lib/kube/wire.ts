@@ -12,28 +12,83 @@ export interface WireObject {
   metadata: WireMetadata;
 }
 
+export interface Profile {
+  type: string;
+}
+
+export interface WindowsOptions {
+  hostProcess?: boolean;
+}
+
+export interface SecurityContext {
+  runAsUser?: number;
+  runAsNonRoot?: boolean;
+  seccompProfile?: Profile;
+  appArmorProfile?: Profile;
+  seLinuxOptions?: { type?: string };
+  windowsOptions?: WindowsOptions;
+}
+
+export interface PodSecurityContext extends SecurityContext {
+  fsGroup?: number;
+}
+
+/** What a probe or a lifecycle hook does. */
+export interface Action {
+  exec?: { command?: string[] };
+  httpGet?: { path?: string; httpHeaders?: { name: string; value?: string }[] };
+}
+
 export interface WireContainer extends Container {
+  command?: string[];
+  args?: string[];
   env?: { name: string; value?: string; valueFrom?: unknown }[];
   resources?: Resources;
-  terminationMessagePath?: string;
-  securityContext?: { runAsUser?: number; runAsNonRoot?: boolean };
+  restartPolicyRules?: { action?: string }[];
+  volumeMounts?: { name: string; mountPath?: string }[];
+  lifecycle?: { postStart?: Action; preStop?: Action };
+  livenessProbe?: Action;
+  readinessProbe?: Action;
+  startupProbe?: Action;
+  securityContext?: SecurityContext;
+}
+
+export interface EmptyDir {
+  medium?: string;
+  sizeLimit?: string;
+}
+
+export interface Volume {
+  name: string;
+  emptyDir?: EmptyDir;
+  projected?: { sources?: { serviceAccountToken?: object }[] | null };
+}
+
+export interface Affinity {
+  nodeAffinity?: {
+    requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms?: { matchExpressions?: Requirement[] }[] };
+  };
+}
+
+export interface Toleration {
+  key?: string;
+  effect?: string;
 }
 
 export interface WirePodSpec extends PodSpec {
   containers: WireContainer[];
   initContainers?: WireContainer[];
+  automountServiceAccountToken?: boolean;
+  serviceAccount?: string;
   shareProcessNamespace?: boolean;
   runtimeClassName?: string;
   resources?: Resources;
   os?: { name: string };
   nodeSelector?: StringMap;
-  affinity?: {
-    nodeAffinity?: {
-      requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms?: { matchExpressions?: Requirement[] }[] };
-    };
-  };
-  securityContext?: { runAsUser?: number; seccompProfile?: unknown };
-  volumes?: { name: string }[];
+  affinity?: Affinity;
+  tolerations?: Toleration[];
+  securityContext?: PodSecurityContext;
+  volumes?: Volume[];
   imagePullSecrets?: { name?: string }[];
 }
 

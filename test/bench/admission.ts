@@ -20,7 +20,7 @@ const withEnv = (name, count, length) =>
 
 const SHAPES = {
   ordinary: {},
-  '50kb': { containers: ['a', 'b', 'c', 'd'].map((name) => withEnv(name, 85, 40)) },
+  '50kb': { containers: ['a', 'b'].map((name) => withEnv(name, 170, 40)) },
   '1mb': { containers: ['a', 'b'].map((name) => withEnv(name, 1000, 400)) },
 };
 

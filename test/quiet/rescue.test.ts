@@ -43,7 +43,7 @@ async function assertRescued(t, ns, job, image = IMAGES.pause) {
 t.test('a pod whose sidecar image is absent', async (t) => {
   const ns = await tracedNamespace(t);
   await mutateSidecars(t, ns, (sidecar) => Object.assign(sidecar, { image: 'localhost/absent:local' }));
-  await assertRescued(t, ns, await ns.run('absent', { pod: { securityContext: { runAsUser: 0 } } }));
+  await assertRescued(t, ns, await ns.run('absent', { pod: { securityContext: { runAsUser: 0, fsGroup: 0 } } }));
 });
 
 t.test('a pod whose images another webhook moves to a mirror that lacks the sidecar', async (t) => {
@@ -85,7 +85,7 @@ t.test('a sidecar that was made a plain init container steps aside', async (t) =
 
 t.test('a pod that a later webhook makes root still starts its sidecar', async (t) => {
   const ns = await tracedNamespace(t);
-  await mutatePods(t, ns, ({ spec }) => Object.assign(spec.securityContext, { runAsUser: 0 }));
+  await mutatePods(t, ns, ({ spec }) => Object.assign(spec.securityContext, { runAsUser: 0, fsGroup: 0 }));
   const { pod } = await assertUnharmed(t, await ns.run('root'));
   t.has(sidecarStatusOf(pod), { restartCount: 0, state: { terminated: { exitCode: 0 } } });
 });

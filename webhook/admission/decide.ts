@@ -1,26 +1,28 @@
+import { workloadContainers } from '../../lib/kube/fields.ts';
 import { COLLECTOR, CONTEXT, POD_SPAN_ID, SIDECAR, SPAN_ID, TRACE_ID, TRACED_LABEL } from '../../lib/kube/names.ts';
-import type { Job, LimitRange, StringMap } from '../../lib/kube/objects.ts';
+import type { Job, StringMap } from '../../lib/kube/objects.ts';
 import type { WireContainer, WirePod } from '../../lib/kube/wire.ts';
 import { isSampled, sampledShare } from '../../lib/trace/budget.ts';
 import { jobSpanIdIn, type PodContext, traceIdIn } from '../../lib/trace/context.ts';
 import { admittedSpanId } from '../../lib/trace/spans/assemble.ts';
 import type { Breaker } from '../back-off/breakers.ts';
+import type { UnfitNodes } from '../cache/nodes.ts';
 import { isLocal } from '../policy/allowlist.ts';
 import { isIgnored } from '../policy/job-annotations.ts';
 import type { Traced, Tracing } from '../policy/job-tracing.ts';
 import type { Settings } from '../settings.ts';
-import { obstacleIn, riskIn } from './predict.ts';
-import type { NoSidecarReason, UntouchedReason } from './reasons.ts';
+import { predict, type Surroundings } from './predict.ts';
+import { firstOf, isNoSidecarReason, isObstacle, type NoSidecarReason, type UntouchedReason } from './reasons.ts';
 import { sidecarFor } from './sidecar.ts';
 
-export interface Facts {
+export interface Facts extends Surroundings {
   pod: WirePod;
   job: Job;
   tracing: Tracing;
-  limitRanges: LimitRange[];
+  unfitNodes: UnfitNodes;
   /** The reasons of the namespace's breaker and of the suspicion about this Job. */
   backOff: (Breaker['reason'] | undefined)[];
-  /** Used unless the pod has been here before. */
+  /** The pod's span ID, unless it has one from an earlier pass through admission. */
   newSpanId: string;
   settings: Pick<Settings, 'sidecar' | 'spanBudget'>;
 }
@@ -83,6 +85,11 @@ function carriedBy(tracing: Traced, job: Job): Carried {
   return carried;
 }
 
+function whyUntouched({ pod, backOff }: Facts, { ignoresPods }: Traced): UntouchedReason | undefined {
+  if (ignoresPods || isIgnored(pod.metadata.annotations)) return 'pods-ignored';
+  return backOff.includes('patch-refused') ? 'patch-refused' : undefined;
+}
+
 function whyUnsampled(
   { pod, job, settings }: Facts,
   { context }: Traced,
@@ -93,16 +100,23 @@ function whyUnsampled(
 }
 
 function whyNoSidecar(
-  { pod, job, limitRanges, backOff }: Facts,
+  facts: Facts,
+  workload: WireContainer[],
   { policy }: Traced,
   carried: Carried,
+  isRepeat: boolean,
 ): NoSidecarReason | undefined {
+  const { pod, job, unfitNodes, backOff } = facts;
   if (policy.sidecar === 'Never') return 'never';
-  const predicted =
-    obstacleIn(pod.spec) ??
-    carried.obstacle ??
-    (policy.sidecar === 'Always' ? undefined : riskIn(pod.spec, job, limitRanges));
-  return predicted ?? backOff.find((reason) => reason === 'sidecar-refused' || reason === 'sidecar-failed');
+  // A sidecar that was taken out for what another webhook did to it leaves no other sign, so a "no" is final.
+  const earlier = isRepeat ? pod.metadata.annotations?.[SIDECAR] : undefined;
+  if (isNoSidecarReason(earlier)) return earlier;
+  const reason = firstOf(
+    carried.obstacle,
+    predict(pod, { spec: pod.spec, workload, job, unfitNodes }, facts, isRepeat),
+  );
+  if (reason && (policy.sidecar === 'Auto' || isObstacle(reason))) return reason;
+  return backOff.find((each) => each === 'sidecar-refused' || each === 'sidecar-failed');
 }
 
 /** A label that the Job's selector excludes would make its controller create pods without end. */
@@ -111,8 +125,10 @@ function labelsFor(pod: WirePod, job: Job): StringMap {
   return isSelectedOn || pod.metadata.labels?.[TRACED_LABEL] !== undefined ? {} : { [TRACED_LABEL]: 'true' };
 }
 
-function fitsAnnotations(pod: WirePod, ours: StringMap): boolean {
-  const all = { ...pod.metadata.annotations, ...ours };
+function fitsAnnotations({ metadata: { annotations } }: WirePod, ours: StringMap): boolean {
+  // Ours alone always fit, as the context has a limit of its own.
+  if (!annotations) return true;
+  const all = { ...annotations, ...ours };
   let bytes = ROOM_FOR_MARK_BYTES;
   for (const name in all) bytes += name.length + Buffer.byteLength(all[name] ?? '');
   return bytes <= ANNOTATIONS_LIMIT_BYTES;
@@ -122,14 +138,18 @@ function fitsAnnotations(pod: WirePod, ours: StringMap): boolean {
 export function decide(facts: Facts): Decision {
   const { pod, job, tracing, settings } = facts;
   if (!tracing.isTraced) return { result: 'skipped', reason: tracing.reason };
-  if (tracing.ignoresPods || isIgnored(pod.metadata.annotations)) return { result: 'skipped', reason: 'pods-ignored' };
-  if (facts.backOff.includes('patch-refused')) return { result: 'skipped', reason: 'patch-refused' };
+  const admittedAs = admittedSpanId(pod, job.metadata.uid);
+  const isRepeat = admittedAs !== undefined;
+  // A pod that an earlier pass gave a sidecar is never skipped, as that would keep a sidecar that must now go.
+  const maySkip = !isRepeat || pod.metadata.annotations?.[SIDECAR] !== 'injected';
+  const untouched = maySkip ? whyUntouched(facts, tracing) : undefined;
+  if (untouched) return { result: 'skipped', reason: untouched };
 
   const carried = carriedBy(tracing, job);
-  const admittedAs = admittedSpanId(pod, job.metadata.uid);
+  const workload = workloadContainers(pod.spec);
   const podSpanId = admittedAs ?? facts.newSpanId;
   const unsampled = whyUnsampled(facts, tracing, podSpanId);
-  const reason = unsampled ?? whyNoSidecar(facts, tracing, carried);
+  const reason = unsampled ?? whyNoSidecar(facts, workload, tracing, carried, isRepeat);
   const annotations = {
     [TRACE_ID]: carried.traceId,
     [SPAN_ID]: carried.jobSpanId,
@@ -137,18 +157,19 @@ export function decide(facts: Facts): Decision {
     [SIDECAR]: reason ?? 'injected',
     [CONTEXT]: reason ? carried.withoutSidecar : carried.withSidecar,
   };
-  if (!fitsAnnotations(pod, annotations)) return { result: 'skipped', reason: 'annotations-full' };
+  if (maySkip && !fitsAnnotations(pod, annotations)) return { result: 'skipped', reason: 'annotations-full' };
 
   const { propagate, failureLogs, sidecar: mode } = tracing.policy;
+  const sampling = unsampled ? 'unsampled' : 'sampled';
   const plan: Plan = {
     traceId: carried.traceId,
     podSpanId,
-    isRepeat: admittedAs !== undefined,
+    isRepeat,
     annotations,
     labels: labelsFor(pod, job),
-    traceparent: propagate ? (unsampled ? 'unsampled' : 'sampled') : undefined,
+    traceparent: propagate ? sampling : undefined,
     failureLogs,
-    sidecar: reason ? undefined : sidecarFor(pod.spec, podSpanId, mode, settings.sidecar),
+    sidecar: reason ? undefined : sidecarFor(pod, workload, podSpanId, mode, settings.sidecar),
     pullSecrets: reason ? [] : settings.sidecar.pullSecrets,
   };
   return reason ? { result: 'traced', reason, plan } : { result: 'injected', reason: 'injected', plan };

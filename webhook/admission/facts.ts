@@ -30,7 +30,7 @@ export class FactFinder {
   }
 
   async about(pod: WirePod, namespace: string): Promise<Facts | UntouchedReason> {
-    const { policies, workloads, breakers } = this.#caches;
+    const { policies, workloads, breakers, quotas, nodes } = this.#caches;
     const owner = batchOwner(pod.metadata, 'Job');
     if (!owner) return 'not-a-job';
     const policy = policies.of(namespace);
@@ -46,6 +46,8 @@ export class FactFinder {
       job,
       tracing: this.#tracing(job, cronJob, policy),
       limitRanges: policies.limitRangesIn(namespace),
+      rationsGrants: quotas.rationsGrants(namespace),
+      unfitNodes: nodes.unfit,
       backOff: [breakers.of(namespace)?.reason, breakers.of(namespace, owner.uid)?.reason],
       newSpanId: randomSpanId(),
       settings: this.#runtime.settings,

@@ -1,65 +1,26 @@
-// The ways in which a sidecar would change what happens to a Job, as far as they can be told beforehand.
-import { isOurSidecar, workloadContainers } from '../../lib/kube/fields.ts';
-import { SIDECAR_NAME, TERMINATION_MESSAGE_PATH } from '../../lib/kube/names.ts';
+// Why a sidecar could change what happens to a Job: from the pod's fields, its Job, and its namespace.
+import { isOurSidecar } from '../../lib/kube/fields.ts';
 import type { Job, Limit, LimitRange } from '../../lib/kube/objects.ts';
-import { isSameAmount } from '../../lib/kube/quantity.ts';
-import type { WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
-import type { NoSidecarReason } from './reasons.ts';
-import { TOKEN_VOLUME } from './sidecar.ts';
+import type { WireContainer, WirePod } from '../../lib/kube/wire.ts';
+import { reasonInFields, reasonInSecurity } from './fields.ts';
+import { firstOf, isObstacle, type NoSidecarReason } from './reasons.ts';
+import { type Candidate, isPositive, SHORTEST_DEADLINE_SECONDS } from './risks.ts';
+import { holdsSecret } from './secrets.ts';
 
-const DEFAULT_BACKOFF_LIMIT = 6;
-// Two as a rule, and one to spare.
-const RESTARTS_PER_RESCUE = 3;
+export interface Surroundings {
+  limitRanges: LimitRange[];
+  /** Whether a ResourceQuota counts the namespace's Roles or RoleBindings. */
+  rationsGrants: boolean;
+}
+
 const MOST_PARALLELISM = 100;
-const SHORTEST_GRACE_SECONDS = 2;
-// A sidecar adds about 3 s to each pod, and a first pull or a rescue up to 30 s.
-const SHORTEST_DEADLINE_SECONDS = 300;
 const SHORTEST_ROUND_SECONDS = 60;
+const APP_ARMOR = 'container.apparmor.security.beta.kubernetes.io/';
 
-/** The values of a node label that the pod insists on, if it does. */
-function requiredValues(spec: WirePodSpec, label: string): string[] {
-  const names = [`kubernetes.io/${label}`, `beta.kubernetes.io/${label}`];
-  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  const requirements = terms.flatMap((term) => term.matchExpressions ?? []);
-  return [
-    ...names.flatMap((name) => spec.nodeSelector?.[name] ?? []),
-    ...requirements.flatMap(({ key, operator, values }) =>
-      names.includes(key) && operator === 'In' ? (values ?? []) : [],
-    ),
-  ];
-}
-
-function hasNameClash(spec: WirePodSpec): boolean {
-  const hasOwnVolume =
-    spec.volumes?.some(({ name }) => name === TOKEN_VOLUME) && !spec.initContainers?.some(isOurSidecar);
-  const named = ({ name }: WireContainer) => name === SIDECAR_NAME;
-  return Boolean(hasOwnVolume) || spec.containers.some(named) || workloadContainers(spec).some(named);
-}
-
-/** Why the sidecar cannot work in this pod at all. */
-export function obstacleIn(spec: WirePodSpec): NoSidecarReason | undefined {
-  if (spec.os?.name === 'windows') return 'windows';
-  if (spec.nodeSelector || spec.affinity) {
-    if (requiredValues(spec, 'os').includes('windows') || spec.nodeSelector?.['node.kubernetes.io/windows-build'])
-      return 'windows';
-    if (requiredValues(spec, 'arch').some((arch) => arch !== 'amd64' && arch !== 'arm64')) return 'architecture';
-  }
-  return hasNameClash(spec) ? 'name-clash' : undefined;
-}
-
-const isPositive = (quantity: string | undefined): boolean => Number.parseFloat(quantity ?? '') > 0;
-
-function isGuaranteed({ resources: { limits, requests } = {} }: WireContainer): boolean {
-  return ['cpu', 'memory'].every((name) => {
-    const limit = limits?.[name] ?? '0';
-    return isPositive(limit) && isSameAmount(requests?.[name] ?? limit, limit);
-  });
-}
-
-function reactsToZero(pod: WirePodSpec, limit: Limit): boolean {
+function reactsToZero(workload: WireContainer[], limit: Limit): boolean {
   const { type, min = {}, max = {}, maxLimitRequestRatio = {} } = limit;
   // A pod with no limit at all is refused under a maximum, and the sidecar's zero would let it through.
-  const isUnlimited = (name: string) => !workloadContainers(pod).some(({ resources }) => resources?.limits?.[name]);
+  const isUnlimited = (name: string) => !workload.some(({ resources }) => resources?.limits?.[name]);
   if (type === 'Pod') return Object.keys(max).some(isUnlimited);
   const defaultsOther = Object.keys({ ...limit.default, ...limit.defaultRequest }).some(
     (name) => name !== 'cpu' && name !== 'memory',
@@ -70,51 +31,51 @@ function reactsToZero(pod: WirePodSpec, limit: Limit): boolean {
   );
 }
 
-function hasShortDeadline(pod: WirePodSpec, { spec }: Job): boolean {
-  const rounds = Math.ceil((spec.completions ?? 1) / (spec.parallelism || 1));
-  const jobNeeds = Math.max(SHORTEST_DEADLINE_SECONDS, rounds * SHORTEST_ROUND_SECONDS);
-  const never = Number.POSITIVE_INFINITY;
-  return (
-    (spec.activeDeadlineSeconds ?? never) < jobNeeds || (pod.activeDeadlineSeconds ?? never) < SHORTEST_DEADLINE_SECONDS
-  );
+function reasonInNamespace({ workload }: Candidate, namespace: Surroundings): NoSidecarReason | undefined {
+  if (namespace.limitRanges.some(({ spec }) => spec?.limits?.some((limit) => reactsToZero(workload, limit))))
+    return 'limit-range';
+  return namespace.rationsGrants ? 'role-quota' : undefined;
 }
 
-/** The Job controller adds up the restarts in all running pods, and a sidecar that crashes does so in each. */
-function hasLowBackoffLimit({ restartPolicy }: WirePodSpec, { spec }: Job): boolean {
-  const { parallelism = 1, completions = parallelism, backoffLimit = DEFAULT_BACKOFF_LIMIT } = spec;
-  const needed = Math.max(DEFAULT_BACKOFF_LIMIT, Math.min(parallelism, completions) * RESTARTS_PER_RESCUE);
-  return restartPolicy === 'OnFailure' && backoffLimit < needed;
+function reasonInJob({ spec }: Job): NoSidecarReason | undefined {
+  const { completions = 1, parallelism = 1, activeDeadlineSeconds = Number.POSITIVE_INFINITY } = spec;
+  if (spec.podFailurePolicy?.rules.some(({ onExitCodes }) => onExitCodes)) return 'failure-policy';
+  const rounds = Math.ceil(completions / (parallelism || 1));
+  if (activeDeadlineSeconds < Math.max(SHORTEST_DEADLINE_SECONDS, rounds * SHORTEST_ROUND_SECONDS))
+    return 'short-deadline';
+  return parallelism > MOST_PARALLELISM ? 'parallelism' : undefined;
 }
 
-/** A pod's termination messages share 12 KiB and have 4 KiB each at most, so a fourth container shortens them all. */
-function reliesOnMessages(pod: WirePodSpec): boolean {
-  const containers = workloadContainers(pod);
-  const isChosen = ({ terminationMessagePath: path }: WireContainer) => path && path !== TERMINATION_MESSAGE_PATH;
-  return containers.length >= 3 && containers.some(isChosen);
+/** The API server copies these annotations into the containers' fields only after admission. */
+function reasonInAnnotations({ metadata: { annotations } }: WirePod): NoSidecarReason | undefined {
+  for (const name in annotations) {
+    if (name.startsWith(APP_ARMOR) && annotations[name]?.startsWith('localhost/')) return 'local-profile';
+  }
+  return undefined;
 }
 
-type Risk = [NoSidecarReason, (pod: WirePodSpec, job: Job, limitRanges: LimitRange[]) => boolean | undefined];
+/** On reinvocation, what later webhooks have made of the sidecar. */
+function reasonInSidecar(candidate: Candidate): NoSidecarReason | undefined {
+  const { resources, securityContext } = candidate.spec.initContainers?.find(isOurSidecar) ?? {};
+  const amounts = [resources?.requests, resources?.limits].flatMap((each) => Object.values(each ?? {}));
+  if (amounts.some(isPositive)) return 'resources-rewritten';
+  return securityContext && reasonInSecurity(securityContext, candidate);
+}
 
-const RISKS: Risk[] = [
-  ['pod-memory-limit', (pod) => isPositive(pod.resources?.limits?.memory)],
-  ['guaranteed', (pod) => workloadContainers(pod).every(isGuaranteed)],
-  [
-    'limit-range',
-    (pod, _job, ranges) => ranges.some(({ spec }) => spec?.limits?.some((limit) => reactsToZero(pod, limit))),
-  ],
-  [
-    'failure-policy',
-    (_, job) => job.spec.podFailurePolicy?.rules.some(({ onExitCodes }) => onExitCodes && !onExitCodes.containerName),
-  ],
-  ['backoff-limit', hasLowBackoffLimit],
-  ['short-deadline', hasShortDeadline],
-  ['short-grace-period', (pod) => (pod.terminationGracePeriodSeconds ?? 30) < SHORTEST_GRACE_SECONDS],
-  ['runtime-class', (pod) => Boolean(pod.runtimeClassName)],
-  ['shared-processes', (pod) => pod.shareProcessNamespace],
-  ['termination-messages', reliesOnMessages],
-  ['parallelism', (_, job) => (job.spec.parallelism ?? 1) > MOST_PARALLELISM],
-];
-
-/** Why `Auto` leaves the sidecar out, where `Always` would not. */
-export const riskIn = (pod: WirePodSpec, job: Job, limitRanges: LimitRange[]): NoSidecarReason | undefined =>
-  RISKS.find(([, applies]) => applies(pod, job, limitRanges))?.[0];
+/** The first reason that applies, in the order of `reasons.ts`. */
+export function predict(
+  pod: WirePod,
+  candidate: Candidate,
+  namespace: Surroundings,
+  isRepeat: boolean,
+): NoSidecarReason | undefined {
+  const inFields = reasonInFields(candidate);
+  if (inFields && isObstacle(inFields)) return inFields;
+  if (holdsSecret(pod, isRepeat ? undefined : candidate.job)) return 'secret-in-spec';
+  return [
+    reasonInJob(candidate.job),
+    reasonInNamespace(candidate, namespace),
+    reasonInAnnotations(pod),
+    isRepeat ? reasonInSidecar(candidate) : undefined,
+  ].reduce(firstOf, inFields);
+}

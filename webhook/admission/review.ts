@@ -6,7 +6,7 @@ import { log } from '../log.ts';
 import type { Metrics } from '../metrics.ts';
 import { decide } from './decide.ts';
 import type { FactFinder } from './facts.ts';
-import { buildPatch, checkPatch } from './patch.ts';
+import { buildPatch, checkPatch, patchText } from './patch.ts';
 
 interface Request {
   uid: string;
@@ -38,7 +38,7 @@ async function judge(request: Request, { facts: finder, refusals }: Reviewer): P
   if (typeof facts === 'string') return { result: 'skipped', reason: facts };
   const decision = decide(facts);
   const operations = decision.plan ? buildPatch(pod, decision.plan) : [];
-  const patch = operations.length > 0 ? JSON.stringify(operations) : undefined;
+  const patch = decision.plan && operations.length > 0 ? patchText(operations, decision.plan) : undefined;
   if (!request.dryRun) refusals.expect(facts.job, pod, decision);
   checkPatch(pod, operations);
   return { result: decision.result, reason: decision.reason, patch };

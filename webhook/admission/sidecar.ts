@@ -6,7 +6,7 @@ import {
   SIDECAR_NAME,
   TRACE_ID,
 } from '../../lib/kube/names.ts';
-import type { WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
+import type { WireContainer, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { SidecarMode } from '../policy/namespace-policy.ts';
 import type { Settings } from '../settings.ts';
 
@@ -16,6 +16,8 @@ export const TOKEN_VOLUME = 'jobtracer-token';
 export const ADMITTED_AS = 'JOBTRACER_ADMITTED_AS';
 
 const IMAGE_USER = 65532;
+const OPENSHIFT_CONSTRAINT = 'openshift.io/scc';
+const MESH_PROXIES = new Set(['istio-proxy', 'linkerd-proxy', 'kuma-sidecar', 'consul-dataplane']);
 
 // The downward API passes text exactly, where a literal value would expand $(NAME).
 const fromField = (name: string, fieldPath: string) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
@@ -35,20 +37,51 @@ export const tokenVolume = {
   },
 };
 
-/** Naming a user would break an assigned UID range, but under `runAsNonRoot` an inherited root would never start. */
-export const userFor = (pod: WirePodSpec): number | undefined =>
-  pod.securityContext?.runAsUser === 0 ? IMAGE_USER : undefined;
+/** The user that every container names, if there is one. The kubelet gives that user the pod's tokens. */
+export function sharedUser(pod: WirePodSpec, workload: WireContainer[]): number | undefined {
+  const userOf = (container?: WireContainer) => container?.securityContext?.runAsUser ?? pod.securityContext?.runAsUser;
+  const first = userOf(workload[0]);
+  return first !== undefined && workload.every((container) => userOf(container) === first) ? first : undefined;
+}
+
+/**
+ * The user that the sidecar must name: the workload's, so that its tokens keep their owner, or any other than an
+ * inherited root. Otherwise it names none, as its own could lie outside an assigned UID range.
+ */
+export function userFor(pod: WirePodSpec, workload: WireContainer[]): number | undefined {
+  const inherited = pod.securityContext?.runAsUser;
+  const shared = sharedUser(pod, workload);
+  if (shared) return shared === inherited ? undefined : shared;
+  return inherited === 0 ? IMAGE_USER : undefined;
+}
+
+/**
+ * `restricted` Pod Security demands a profile. OpenShift's `anyuid` constraint allows none, and would hand the whole
+ * pod to a constraint with a random user, so there the sidecar names one only if the workload does.
+ */
+function namesSeccomp({ metadata, spec }: WirePod, workload: WireContainer[]): boolean {
+  if (spec.securityContext?.seccompProfile) return false;
+  const isOpenShift = metadata.annotations?.[OPENSHIFT_CONSTRAINT] !== undefined;
+  return (
+    !isOpenShift || workload.some(({ securityContext }) => securityContext?.seccompProfile?.type === 'RuntimeDefault')
+  );
+}
+
+/** Where the sidecar goes among the other init containers: first, but after a mesh's proxy, which gives it its network. */
+export const placeAmong = (others: WireContainer[]): number =>
+  others.findLastIndex(({ name, restartPolicy }) => restartPolicy === 'Always' && MESH_PROXIES.has(name)) + 1;
 
 /** It has no `command`, so that a rescue can swap its image for the pause image. */
 export function sidecarFor(
-  pod: WirePodSpec,
+  pod: WirePod,
+  workload: WireContainer[],
   podSpanId: string,
   mode: SidecarMode,
   settings: Settings['sidecar'],
 ): WireContainer {
   // Zero leaves scheduling, quotas and the QoS class as they were, and takes no LimitRange default.
   const amounts = mode === 'Always' ? { cpu: settings.cpu, memory: settings.memory } : { cpu: '0', memory: '0' };
-  const runAsUser = userFor(pod);
+  const runAsUser = userFor(pod.spec, workload);
   const sidecar = {
     name: SIDECAR_NAME,
     image: settings.image,
@@ -66,8 +99,15 @@ export function sidecarFor(
       readOnlyRootFilesystem: true,
       runAsNonRoot: true,
       ...(runAsUser && { runAsUser }),
-      ...(!pod.securityContext?.seccompProfile && { seccompProfile: { type: 'RuntimeDefault' } }),
+      ...(namesSeccomp(pod, workload) && { seccompProfile: { type: 'RuntimeDefault' } }),
     },
   };
   return sidecar;
+}
+
+const ENV_TEXT = JSON.stringify(ENV).slice(1, -1);
+
+/** The JSON of what `sidecarFor` gave. More than half of it is `ENV`, which never changes. */
+export function sidecarText({ env = [], ...rest }: WireContainer): string {
+  return `{"env":[${ENV_TEXT},${JSON.stringify(env.at(-1))}],${JSON.stringify(rest).slice(1)}`;
 }

@@ -78,6 +78,26 @@ t.test("a LimitRange's defaults count, whether it is in the cluster or in the fi
   ]);
 });
 
+t.test('so do quotas on Roles, and ServiceAccounts with no token', async (t) => {
+  const ns = await namespace(t);
+  const account = { ...ref('v1', 'ServiceAccount', 'tokenless'), automountServiceAccountToken: false };
+  const quota = {
+    ...ref('v1', 'ResourceQuota', 'few'),
+    spec: { hard: { 'count/roles.rbac.authorization.k8s.io': 9 } },
+  };
+  const using = (name, pod) => held(name, { pod: { serviceAccountName: 'tokenless', ...pod } });
+  t.equal((await explain(ns.name, [using('silent'), account])).workloads[0].reason, 'no-token');
+  t.equal((await explain(ns.name, [held('counted'), quota])).workloads[0].reason, 'role-quota');
+  await ns.create(account);
+  await assertForetold(t, ns, [
+    ['no-token', using('silent')],
+    ['injected', using('asks', { automountServiceAccountToken: true })],
+    ['secret-in-spec', held('careless', { script: 'migrate --password=hunter2' })],
+  ]);
+  await ns.create(quota);
+  await assertForetold(t, ns, [['role-quota', held('counted')]]);
+});
+
 t.test('it says where the spans go, and prints no credential', async (t) => {
   const tracer = { collectorEndpoint: 'https://tempo:4317', headersSecret: 'key' };
   const ns = await namespace(t, { tracer });
@@ -112,11 +132,25 @@ t.test('namespaces that are not traced, and files that change that', async (t) =
 
 t.test('a user with rights in one namespace is told what was assumed', async (t) => {
   const ns = await namespace(t, { tracer: { collectorEndpoint: 'tempo', sidecar: 'Never' } });
-  const informed = await explain(ns.name, [job('one')], await asTenant(ns, ['jobtracers', 'limitranges']));
+  const informed = await explain(
+    ns.name,
+    [job('one')],
+    await asTenant(ns, ['jobtracers', 'limitranges', 'resourcequotas', 'serviceaccounts']),
+  );
   t.equal(informed.workloads[0].reason, 'never');
-  t.match(informed.assumptions.join('\n'), /^jobtracer runs with its default settings.*may not read its Deployment.$/);
+  t.match(
+    informed.assumptions.join('\n'),
+    /^jobtracer runs with its default settings.*may not read its Deployment.\nEvery node can run a native sidecar.*$/,
+  );
 
   const blind = await explain(ns.name, [job('one')], await asTenant(ns, ['jobs']));
   t.strictSame(blind.workloads[0].collector, { chosenBy: "the service's default", credentials: false });
-  t.match(blind.assumptions, [/default settings/, /has the label/, /no JobTracer/, /no LimitRange/]);
+  t.match(blind.assumptions, [
+    /default settings/,
+    /has the label/,
+    /no JobTracer/,
+    /no LimitRange/,
+    /no ResourceQuota/,
+    /No ServiceAccount/,
+  ]);
 });

@@ -80,7 +80,7 @@ t.test('nor is it once its Events are dropped as spam', { skip: await ifOlderTha
 });
 
 t.test('a sidecar that another webhook makes too large for the quota is left out', async (t) => {
-  const ns = await tracedNamespace(t);
+  const ns = await tracedNamespace(t, { labelled: true, tracer: { sidecar: 'Always' } });
   const amounts = { memory: '32Mi' };
   await mutateSidecars(t, ns, (sidecar) =>
     Object.assign(sidecar, { resources: { requests: amounts, limits: amounts } }),

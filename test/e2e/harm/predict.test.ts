@@ -9,7 +9,13 @@ t.jobs = 4;
 const sized = (resources) => ({ containers: [container('main', 'true', { resources })] });
 const AMOUNTS = { cpu: '100m', memory: '32Mi' };
 const GUARANTEED = sized({ limits: AMOUNTS });
-const REPORTING = container('reporting', 'true', { terminationMessagePath: '/tmp/result' });
+const DISRUPTED = { type: 'DisruptionTarget', status: 'True' };
+const withEmptyDir = (emptyDir, limits?) => ({
+  ...sized({ limits }),
+  pod: { volumes: [{ name: 'scratch', emptyDir }] },
+});
+const secured = (securityContext) => ({ pod: { securityContext } });
+const LOCAL = { type: 'Localhost', localhostProfile: 'tight' };
 const onFailure = (spec) => ({ pod: { restartPolicy: 'OnFailure' }, spec });
 const failingOn = (onExitCodes) => ({
   spec: {
@@ -40,7 +46,8 @@ const SHAPES = [
   ['name-clash', { initContainers: [container('jobtracer')] }],
   ['name-clash', { pod: { volumes: [{ name: 'jobtracer-token', emptyDir: {} }] } }],
   ['failure-policy', failingOn({})],
-  ['injected', failingOn({ containerName: 'main' })],
+  ['failure-policy', failingOn({ containerName: 'main' })],
+  ['injected', { spec: { podFailurePolicy: { rules: [{ action: 'Ignore', onPodConditions: [DISRUPTED] }] } } }],
   ['backoff-limit', onFailure({ backoffLimit: 0 })],
   ['injected', onFailure({ backoffLimit: 6, parallelism: 2 })],
   ['backoff-limit', onFailure({ backoffLimit: 6, parallelism: 3 })],
@@ -51,9 +58,31 @@ const SHAPES = [
   ['injected', { spec: { activeDeadlineSeconds: 300 } }],
   ['short-grace-period', { pod: { terminationGracePeriodSeconds: 0 } }],
   ['shared-processes', { pod: { shareProcessNamespace: true } }],
-  ['injected', { containers: [container('a'), REPORTING] }],
-  ['injected', { containers: [container('a'), container('b'), container('c')] }],
-  ['termination-messages', { containers: [container('a'), container('b'), REPORTING] }],
+  ['shared-processes', { pod: { hostPID: true } }],
+  ['injected', { containers: [container('a'), container('b')] }],
+  ['termination-messages', { initContainers: [container('a')], containers: [container('b'), container('c')] }],
+  ['memory-volume', withEmptyDir({ medium: 'Memory' }, { memory: '64Mi' })],
+  ['memory-volume', withEmptyDir({ medium: 'Memory', sizeLimit: '1Gi' }, { memory: '64Mi' })],
+  ['injected', withEmptyDir({ medium: 'Memory', sizeLimit: '64M' }, { memory: '64Mi' })],
+  ['injected', withEmptyDir({ medium: 'Memory' })],
+  ['storage-limit', withEmptyDir({ sizeLimit: '1Gi' })],
+  ['storage-limit', withEmptyDir({}, { 'ephemeral-storage': '1Gi' })],
+  ['injected', sized({ requests: { 'ephemeral-storage': '1Gi' } })],
+  ['no-token', { pod: { automountServiceAccountToken: false } }],
+  ['root-user', secured({ runAsUser: 0 })],
+  ['injected', secured({ runAsUser: 0, fsGroup: 2000 })],
+  ['local-profile', secured({ seccompProfile: LOCAL })],
+  ['local-profile', secured({ appArmorProfile: LOCAL })],
+  ['local-profile', secured({ seLinuxOptions: { type: 'tight_t' } })],
+  ['local-profile', { containers: [container('main', 'true', { securityContext: { seccompProfile: LOCAL } })] }],
+  [
+    'local-profile',
+    { template: { annotations: { 'container.apparmor.security.beta.kubernetes.io/main': 'localhost/a' } } },
+  ],
+  ['virtual-node', { pod: { tolerations: [{ key: 'virtual-kubelet.io/provider', operator: 'Exists' }] } }],
+  ['virtual-node', { pod: { tolerations: [{ key: 'azure.com/aci', effect: 'NoSchedule' }] } }],
+  ['virtual-node', requiring('type', 'virtual-kubelet')],
+  ['pod-resources', { pod: { resources: { requests: { cpu: '100m' } } } }],
   ['injected', { spec: { parallelism: 100 } }],
   ['parallelism', { spec: { parallelism: 101 } }],
 ];

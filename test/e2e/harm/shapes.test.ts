@@ -8,7 +8,7 @@ t.jobs = 4;
 const exitOf = (pod) => sidecarStatusOf(pod).state.terminated.exitCode;
 const messagesOf = (pod) => pod.status.containerStatuses.map(({ state }) => state.terminated.message);
 
-t.test('restricted Pod Security, an assigned user, no token and a quota that just fits', async (t) => {
+t.test('restricted Pod Security, an assigned user and a quota that just fits', async (t) => {
   const ns = await tracedNamespace(t);
   await api.patch(ns.object, { metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } } });
   const hard = {
@@ -20,14 +20,14 @@ t.test('restricted Pod Security, an assigned user, no token and a quota that jus
   };
   const quota = await ns.create(core('ResourceQuota', 'exact', { spec: { hard } }));
   await untilObject(quota, 'to be counted', ({ status }) => status.used);
-  const main = container('main', 'test ! -e /var/run/secrets/kubernetes.io', {
+  const main = container('main', 'true', {
     resources: { requests: { cpu: '50m', memory: '16Mi' }, limits: { cpu: '1', memory: '32Mi' } },
     securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
   });
   const securityContext = { runAsNonRoot: true, runAsUser: 1000680000, seccompProfile: { type: 'RuntimeDefault' } };
   const job = await ns.run('strict', {
     containers: [main],
-    pod: { securityContext, automountServiceAccountToken: false },
+    pod: { securityContext },
   });
   const { pod } = await assertUnharmed(t, job);
   t.equal(exitOf(pod), 0);
@@ -35,8 +35,8 @@ t.test('restricted Pod Security, an assigned user, no token and a quota that jus
   t.strictSame(await eventsOf(job, 'FailedCreate'), []);
 });
 
-t.test('a root pod whose ServiceAccount has no token gets a sidecar, and still no token', async (t) => {
-  const ns = await tracedNamespace(t);
+t.test('under Always, a root pod with no token gets a sidecar, and still no token', async (t) => {
+  const ns = await tracedNamespace(t, { labelled: true, tracer: { sidecar: 'Always' } });
   await ns.create(core('ServiceAccount', 'tokenless', { automountServiceAccountToken: false }));
   const job = await ns.run('root', {
     script: 'test "$(id -u)" = 0 && test ! -e /var/run/secrets/kubernetes.io',

@@ -79,7 +79,7 @@ t.test('a log shipper can pick a traced pod and work out the IDs as docs/logs.md
 });
 
 t.test('a container span is the same from the sidecar and from the service', async (t) => {
-  const apart = await recordedNamespace(t);
+  const apart = await recordedNamespace(t, { labelled: true, tracer: { sidecar: 'Always' } });
   const receiver = await startSecondService(t, apart.name);
   const shared = sharedFolder(t);
   const job = await apart.run('same', {

@@ -1,3 +1,7 @@
+import jsonPatch from 'fast-json-patch';
+import { decide } from '../../../../webhook/admission/decide.ts';
+import { buildPatch, patchText } from '../../../../webhook/admission/patch.ts';
+import { noUnfitNodes } from '../../../../webhook/cache/nodes.ts';
 import { jobTracing } from '../../../../webhook/policy/job-tracing.ts';
 
 export const JOB_UID = '11111111-2222-4333-8444-555555555555';
@@ -12,7 +16,20 @@ export const jobWith = ({ uid = JOB_UID, annotations, spec } = {}) => ({
   spec: { template: {}, ...spec },
 });
 
-export const plainPod = () => ({ metadata: {}, spec: { restartPolicy: 'Never', containers: [{ name: 'main' }] } });
+export const API_ACCESS = { name: 'kube-api-access-abcde', projected: { sources: [{ serviceAccountToken: {} }] } };
+export const TOKEN_MOUNT = { name: API_ACCESS.name, mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' };
+
+/** A pod as the API server sends it, with its token. The arguments go into its spec, its container and its metadata. */
+export const plainPod = (spec?, main?, metadata = {}) =>
+  structuredClone({
+    metadata,
+    spec: {
+      restartPolicy: 'Never',
+      containers: [{ name: 'main', volumeMounts: [TOKEN_MOUNT], ...main }],
+      ...spec,
+      volumes: [API_ACCESS, ...(spec?.volumes ?? [])],
+    },
+  });
 
 export function factsFor(pod, { job = jobWith(), policy, ...others } = {}) {
   const defaults = {
@@ -23,5 +40,13 @@ export function factsFor(pod, { job = jobWith(), policy, ...others } = {}) {
     propagate: true,
   };
   const tracing = jobTracing(job, undefined, { ...defaults, failureLogs: false, ...policy });
-  return { pod, job, tracing, limitRanges: [], backOff: [], newSpanId: 'a'.repeat(16), settings: SETTINGS, ...others };
+  const surroundings = { limitRanges: [], rationsGrants: false, unfitNodes: noUnfitNodes() };
+  return { pod, job, tracing, ...surroundings, backOff: [], newSpanId: 'a'.repeat(16), settings: SETTINGS, ...others };
+}
+
+/** The decision, and the pod as the API server has it after the patch. */
+export function admit(pod, situation?) {
+  const decision = decide(factsFor(pod, situation));
+  const patch = decision.plan ? JSON.parse(patchText(buildPatch(pod, decision.plan), decision.plan)) : [];
+  return { ...decision, patch, pod: jsonPatch.applyPatch(structuredClone(pod), patch, true).newDocument };
 }

@@ -1,11 +1,8 @@
 import assert from 'node:assert/strict';
 import * as fc from 'fast-check';
-import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import { isOurSidecar, workloadContainers } from '../../../../lib/kube/fields.ts';
-import { decide } from '../../../../webhook/admission/decide.ts';
-import { buildPatch } from '../../../../webhook/admission/patch.ts';
-import { factsFor, jobWith, SETTINGS } from './fixtures.ts';
+import { API_ACCESS, admit, jobWith, SETTINGS, TOKEN_MOUNT } from './fixtures.ts';
 
 const { constantFrom: oneOf } = fc;
 const some = (fields, requiredKeys = []) => fc.record(fields, { requiredKeys });
@@ -23,9 +20,11 @@ const containerNamed = (...names) =>
       env: fc.array(some({ name: oneOf('A', 'TRACEPARENT'), value: text }, ['name']), { maxLength: 3 }),
       resources: oneOf({}, { limits: { cpu: '1', memory: '1Gi' } }, { requests: { cpu: '1' } }),
       restartPolicy: oneOf('Always'),
-      fieldOfTomorrow: fc.jsonValue({ maxDepth: 1 }),
+      securityContext: some({ runAsUser: oneOf(0, 1000) }),
+      volumeMounts: oneOf([TOKEN_MOUNT]),
+      fieldOfTomorrow: oneOf(null, null, null, { a: [1] }),
     },
-    ['name'],
+    ['name', 'volumeMounts'],
   );
 
 const pods = fc
@@ -34,8 +33,8 @@ const pods = fc
     spec: some(
       {
         containers: list(containerNamed('a', 'b', 'c', 'd', 'e', 'jobtracer'), 1),
-        initContainers: list(containerNamed('f', 'g', 'h', 'i', 'j', 'jobtracer')),
-        volumes: list(some({ name: oneOf('v', 'w', 'x', 'y', 'jobtracer-token') }, ['name'])),
+        initContainers: list(containerNamed('f', 'g', 'h', 'i', 'istio-proxy', 'jobtracer')),
+        volumes: list(fc.oneof(oneOf(API_ACCESS), some({ name: oneOf('v', 'w', 'x', 'jobtracer-token') }, ['name']))),
         imagePullSecrets: list(some({ name: oneOf('ours', 'theirs') }, ['name'])),
         securityContext: some({ runAsUser: oneOf(0, 1000) }),
         restartPolicy: oneOf('Never', 'OnFailure'),
@@ -54,12 +53,6 @@ const situations = fc.record({
   settings: oneOf(SETTINGS, { ...SETTINGS, sidecar: { ...SETTINGS.sidecar, pullSecrets: ['ours'] } }),
 });
 
-function admit(pod, situation) {
-  const decision = decide(factsFor(pod, situation));
-  const patch = JSON.parse(JSON.stringify(buildPatch(pod, decision.plan)));
-  return { ...decision, patch, pod: jsonPatch.applyPatch(structuredClone(pod), patch, true).newDocument };
-}
-
 /** Everything in `before` is in `after`, at the same place. */
 function assertKept(before, after) {
   if (typeof before !== 'object' || before === null) return assert.equal(after, before);
@@ -71,7 +64,9 @@ const holds = (name, ...property) =>
 
 holds("the patch applies strictly, and keeps all that is the user's", pods, situations, (pod, situation) => {
   const { pod: patched, result } = admit(pod, situation);
-  if (result === 'injected') assert.ok(isOurSidecar(patched.spec.initContainers.shift()));
+  const place = patched.spec.initContainers?.findIndex(isOurSidecar) ?? -1;
+  assert.equal(place >= 0, result === 'injected');
+  if (place >= 0) patched.spec.initContainers.splice(place, 1);
   assertKept(pod, patched);
   for (const [index, { env = [] }] of workloadContainers(pod.spec).entries()) {
     const count = (entries) => entries.filter(({ name }) => name === 'TRACEPARENT').length;
