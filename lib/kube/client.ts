@@ -1,5 +1,6 @@
 // The client library finds the cluster and authenticates. The requests are our own, as its generated ones have no
 // deadline, open a connection each, and drop or retype fields.
+import { randomUUID } from 'node:crypto';
 import { Agent, type RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../text.ts';
@@ -52,6 +53,15 @@ export interface Selection {
 function urlOf({ resource, namespace, ...selectors }: Selection, query: Record<string, string>): string {
   return `${pathOf(resource, namespace)}?${new URLSearchParams({ ...selectors, ...query })}`;
 }
+
+/**
+ * The admission policy reads managedFields to tell our changes to a pod or Job from another webhook's, and needs each
+ * patch to alter them. Their times are whole seconds, so each patch gets a manager's name of its own.
+ */
+export const withFieldManager = (path: string): string =>
+  /\/namespaces\/[^/]+\/(pods|jobs)\/[^/]+$/.test(path)
+    ? `${path}?fieldManager=jobtracer-${randomUUID().slice(0, 8)}`
+    : path;
 
 /** The kubeconfig's user could not be turned into credentials. */
 export class LoginError extends Error {}
@@ -124,7 +134,10 @@ export class Kube {
   /** A list is a JSON patch, and anything else a merge patch. */
   async patch(path: string, patch: object): Promise<void> {
     const type = Array.isArray(patch) ? 'application/json-patch+json' : 'application/merge-patch+json';
-    await this.#call('PATCH', path, DEADLINE_MS, patch, { 'content-type': type, accept: METADATA_ONLY });
+    await this.#call('PATCH', withFieldManager(path), DEADLINE_MS, patch, {
+      'content-type': type,
+      accept: METADATA_ONLY,
+    });
   }
 
   /** Hands over one page at a time, of the present or of version `at`, and returns the version from which to watch. */

@@ -31,10 +31,33 @@ spec:
         '(^|[.])(localhost|(docker|ghcr|quay|gcr|azurecr)[.]io|pkg[.]dev|ecr[.]aws|(amazonaws|gitlab)[.]com)$'
     - name: marks
       expression: "['tracepusher/sent', 'tracepusher/trace-id']"
-    - name: annotations
-      expression: object.metadata.?annotations.orValue({})
-    - name: oldAnnotations
-      expression: oldObject.metadata.?annotations.orValue({})
+    - name: metadata
+      expression: dyn(object.metadata)
+    - name: oldMetadata
+      expression: dyn(oldObject.metadata)
+    # A policy sees an update after other webhooks have added to it, as Kyverno does. managedFields tells their part
+    # from ours: the API server records the caller's changes there first, under the fieldManager of the request.
+    - name: manager
+      expression: dyn(request.options).?fieldManager.orValue('')
+    # A caller can keep its changes from being recorded. The record is then gone, or exactly as it was.
+    - name: isRecorded
+      expression: >-
+        variables.manager != '' && has(variables.metadata.managedFields) &&
+        variables.metadata.?managedFields != variables.oldMetadata.?managedFields
+    # Past ten managers, the API server merges some entries into ancient-changes.
+    - name: written
+      expression: >-
+        variables.metadata.?managedFields.orValue([])
+        .filter(entry, entry.?manager.orValue('') in [string(variables.manager), 'ancient-changes'])
+        .map(entry, entry.?fieldsV1[?'f:metadata'].orValue({}))
+    # Each key of the labels or annotations that was removed, or was set by the caller and not by a webhook.
+    - name: changes
+      expression: >-
+        ['labels', 'annotations'].map(field,
+        [[variables.oldMetadata[?field].orValue({}), variables.metadata[?field].orValue({})]].map(pair,
+        pair[0].filter(key, !(key in pair[1])) +
+        pair[1].filter(key, pair[0][?key] != pair[1][?key] && (!variables.isRecorded ||
+        variables.written.exists(fields, fields[?('f:' + field)][?('f:' + key)].hasValue()))))[0])
     # Read as maps, so that fields added by a later Kubernetes are compared too.
     - name: spec
       expression: dyn(object.spec)
@@ -43,14 +66,11 @@ spec:
   validations:
     - message: jobtracer may change no annotation but tracepusher/sent and tracepusher/trace-id
       reason: Forbidden
-      expression: >-
-        variables.annotations.all(key, key in variables.marks || key in variables.oldAnnotations) &&
-        variables.oldAnnotations.all(key, key in variables.marks ||
-        (key in variables.annotations && variables.annotations[key] == variables.oldAnnotations[key]))
+      expression: variables.changes[1].all(key, key in variables.marks)
     - message: jobtracer may not change labels, finalizers, owners or generateName
       reason: Forbidden
       expression: >-
-        object.metadata.?labels == oldObject.metadata.?labels &&
+        size(variables.changes[0]) == 0 &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?generateName == oldObject.metadata.?generateName

@@ -56,7 +56,12 @@ export async function requireOfPods(t, ns, expression) {
 }
 
 /** A webhook that is called after jobtracer's. `change` edits the pod in place; if it throws, the call fails. */
-export async function mutatePods(t, ns, change, { reinvocationPolicy = 'Never', operations = ['CREATE'] } = {}) {
+export async function mutatePods(
+  t,
+  ns,
+  change,
+  { reinvocationPolicy = 'Never', operations = ['CREATE'], otherRules = [] } = {},
+) {
   const pair = await selfSigned([NODE_IP]);
   let wasCalled = false;
   const server = createServer(pair, async (incoming, reply) => {
@@ -76,7 +81,7 @@ export async function mutatePods(t, ns, change, { reinvocationPolicy = 'Never', 
   const webhook = {
     name: 'neighbour.example.com',
     clientConfig: { url: `https://${NODE_IP}:${port}`, caBundle: btoa(pair.cert) },
-    rules: [{ ...POD_CREATION, operations }],
+    rules: [{ ...POD_CREATION, operations }, ...otherRules],
     namespaceSelector: selecting(ns),
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
