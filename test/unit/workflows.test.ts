@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
 import { ROOT } from '../cluster/layout.ts';
+import { readProjectFile } from '../support/project.ts';
 import { run } from '../support/run.ts';
 
 const RELEASE = join(ROOT, '.github/workflows/release.yaml');
@@ -19,4 +20,18 @@ t.test('a release builds both Dockerfiles for amd64 and arm64', async (t) => {
   t.strictSame(files, ['Dockerfile.webhook', 'Dockerfile.sidecar']);
   for (const file of files) t.ok(existsSync(join(ROOT, file)), file);
   t.equal(build.platforms, 'linux/amd64,linux/arm64');
+});
+
+t.test('both images take Node from one exact release, the one that the tests run on', async (t) => {
+  const [, version] = /nodejs=(\d+\.\d+\.\d+) /.exec(readProjectFile('Makefile'));
+  for (const file of ['Dockerfile.webhook', 'Dockerfile.sidecar']) {
+    const text = readProjectFile(file);
+    t.match(text, `ARG BUILD_IMAGE=docker.io/library/node:${version}-slim\n`, file);
+    t.match(
+      text,
+      /^FROM \$BUILD_IMAGE AS node$.*^COPY --from=node \/usr\/local\/bin\/node /ms,
+      "for the target's architecture",
+    );
+    t.notMatch(/^ARG RUNTIME_IMAGE=.*/m.exec(text)[0], /node/, 'and the base has no Node of its own');
+  }
 });
