@@ -5,6 +5,7 @@ NODE := .tools/bin/node
 KUBERNETES ?= 1.34.3
 HELM ?= 4.2.0
 CONDA := nodejs=24.16.0 kubernetes-client=$(KUBERNETES) kubernetes-helm=$(HELM) actionlint=1.7.12
+CONDA += flux=2.8.8 kyverno-cli=1.17.1
 
 ifeq ($(shell uname -s)-$(shell id -u),Linux-0)
 CONDA += kubernetes-server=$(KUBERNETES) kubernetes-node=$(KUBERNETES) etcd=3.4.16 runc=1.4.1 cni-plugins=1.3.0
@@ -13,6 +14,7 @@ DEBIAN_MISSING := $(strip $(call needs,containerd,containerd) $(call needs,build
 	$(call needs,catatonit,catatonit) $(call needs,iptables,iptables) $(call needs,ip,iproute2) \
 	$(call needs,docker-registry,docker-registry) \
 	$(call needs,tini-static,tini) $(if $(shell ldd "$$(command -v busybox)" 2>&1 | grep 'not a dynamic'),,busybox-static))
+PROMTOOL := $(call needs,promtool,.tools/bin/promtool)
 endif
 
 CONDA_MISSING := $(strip $(foreach pin,$(CONDA),$(if $(wildcard .tools/conda-meta/$(subst =,-,$(pin))-*.json),,$(pin))))
@@ -44,7 +46,7 @@ down: ## Stop the local cluster and remove its state
 format: setup ## Format and apply safe lint fixes; or ONLY="PATH ..."
 	@$(NODE) node_modules/.bin/biome check --write $(ONLY)
 
-setup: tools node_modules/.package-lock.json
+setup: tools $(PROMTOOL) node_modules/.package-lock.json
 
 tools:
 ifneq ($(CONDA_MISSING),)
@@ -58,6 +60,14 @@ ifneq ($(DEBIAN_MISSING),)
 	@apt-get update -qq
 	@DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(DEBIAN_MISSING) >/dev/null
 endif
+
+# conda-forge has no promtool. It is unpacked and not installed, as Debian 12 has it in the package that starts a server.
+.tools/bin/promtool: | tools
+	@echo 'Unpacking into .tools from Debian: promtool'
+	@apt-get update -qq
+	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; chmod 777 "$$work"; cd "$$work"; \
+		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; \
+		dpkg --extract ./*.deb unpacked; mv unpacked/usr/bin/promtool "$(CURDIR)/$@"
 
 # `npm ci` empties node_modules first, which would break a cluster or a test that is running from it.
 node_modules/.package-lock.json: package-lock.json | tools

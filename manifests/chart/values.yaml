@@ -58,6 +58,19 @@ serviceMonitor:
   interval: 30s
   labels: {}
 
+prometheusRule:
+  # The alerts of prometheus/alerts.yaml. Needs the Prometheus Operator.
+  enabled: false
+  labels: {}
+
+# Where the API server calls the pods. A private GKE control plane reaches no other port above 443.
+webhookPort: 10250
+# For probes and metrics. If null, 8080, or with hostNetwork the port after webhookPort.
+healthPort: null
+# For a control plane that cannot reach the pods' network, as with some CNIs on EKS. It needs another webhookPort,
+# such as 10280, since 10250 on a node is the kubelet's, and a node for each replica.
+hostNetwork: false
+
 replicas: 2
 resources:
   requests:
