@@ -37,7 +37,7 @@ export const variables = z.strictObject({
   JOBTRACER_SPAN_BUDGET: whole(10, 1_000_000, 5000),
   JOBTRACER_BREAKER_SECONDS: whole(1, 604_800, 3600),
   JOBTRACER_TLS_DIR: z._default(z.string(), '/etc/jobtracer/tls'),
-  JOBTRACER_WEBHOOK_PORT: whole(1, 65_535, 8443),
+  JOBTRACER_WEBHOOK_PORT: whole(1, 65_535, 10_250),
   JOBTRACER_HEALTH_PORT: whole(1, 65_535, 8080),
   JOBTRACER_DRAIN_SECONDS: whole(0, 20, 5),
   JOBTRACER_LOG_LEVEL: z._default(z.enum(LEVELS, `must be one of ${LEVELS.join(', ')}`), 'info'),

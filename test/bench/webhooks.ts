@@ -12,6 +12,7 @@ import {
   IMAGES,
   isRunning,
   NODE_IP,
+  portOf,
   ref,
   selfSigned,
   servicePods,
@@ -68,7 +69,10 @@ export async function recordReviews(ns) {
     });
 }
 
-export const jobtracerUrl = async () => `https://${(await servicePods())[0].status.podIP}:8443/mutate`;
+export async function jobtracerUrl() {
+  const [pod] = await servicePods();
+  return `https://${pod.status.podIP}:${portOf(pod, 'webhook')}/mutate`;
+}
 
 async function startPod(name, env = {}) {
   const { containers, securityContext } = (await api.read(DEPLOYMENT)).spec.template.spec;

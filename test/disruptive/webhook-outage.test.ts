@@ -13,6 +13,7 @@ import {
   ended,
   NODE_IP,
   podOf,
+  portOf,
   ROOT,
   ref,
   restoreServiceAfter,
@@ -59,8 +60,12 @@ t.test('with a wrong certificate or a hung service, pods are created and traced'
   await assertUnharmed(t, hung);
 });
 
-async function servedBy({ status }) {
-  const options = { host: status.podIP, port: 8443, servername: `jobtracer.${SYSTEM_NAMESPACE}.svc` };
+async function servedBy(pod) {
+  const options = {
+    host: pod.status.podIP,
+    port: portOf(pod, 'webhook'),
+    servername: `jobtracer.${SYSTEM_NAMESPACE}.svc`,
+  };
   const socket = connect({ ...options, ca: atob((await api.read(WEBHOOK)).webhooks[0].clientConfig.caBundle) });
   await once(socket, 'secureConnect');
   const { fingerprint } = socket.getPeerX509Certificate();

@@ -13,8 +13,11 @@ export const servicePods = () => api.list('v1', 'Pod', SYSTEM_NAMESPACE, { label
 
 export const serviceLogs = () => kubectl(['logs', '-n', SYSTEM_NAMESPACE, '-l', SELECTOR, '--tail=-1']);
 
+/** The number of a replica's port `webhook` or `metrics`. */
+export const portOf = (pod, name) => pod.spec.containers[0].ports.find((port) => port.name === name).containerPort;
+
 /** Calls a replica's plain port, as in `askReplica(pod, '/metrics')`. */
-export const askReplica = (pod, path) => fetchOnce(`http://${pod.status.podIP}:8080${path}`);
+export const askReplica = (pod, path) => fetchOnce(`http://${pod.status.podIP}:${portOf(pod, 'metrics')}${path}`);
 
 export const metricsOf = async (pod) => (await askReplica(pod, '/metrics')).text();
 

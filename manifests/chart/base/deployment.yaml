@@ -54,9 +54,13 @@ spec:
             # The admission policy has a copy: see manifests/base/pause-image.
             - name: JOBTRACER_PAUSE_IMAGE
               value: registry.k8s.io/pause:3.10
+            # Given here as well, so that an image with another default listens where the Service sends.
+            - name: JOBTRACER_WEBHOOK_PORT
+              value: "10250"
           ports:
+            # A private GKE control plane reaches nodes and their pods on ports 443 and 10250 only.
             - name: webhook
-              containerPort: 8443
+              containerPort: 10250
             - name: metrics
               containerPort: 8080
           # Asked every second, so a rollout moves on at once; a large cluster has five minutes to fill the caches.

@@ -8,6 +8,7 @@ metadata:
 spec:
   selector:
     app.kubernetes.io/name: jobtracer
+  # By name, so that during a rollout that changes a port, each pod is called on its own.
   ports:
     - name: webhook
       port: 443

@@ -4,6 +4,9 @@ metadata:
   name: jobtracer
   labels:
     app.kubernetes.io/name: jobtracer
+  annotations:
+    # AKS would otherwise rewrite the namespaceSelector, and a server-side apply would then fail on the conflict.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.jobtracer.tracepusher.github.io
     admissionReviewVersions: [v1]

@@ -1,5 +1,6 @@
 {{/* The service's settings. An unset value is left out, so that its default lives in the service alone. */}}
 {{- define "jobtracer.env" -}}
+{{- $ports := include "jobtracer.ports" $ | fromYaml -}}
 - name: JOBTRACER_NAMESPACE
   valueFrom:
     fieldRef:
@@ -8,7 +9,10 @@
   value: {{ include "jobtracer.image" (list $ "sidecar") | quote }}
 - name: JOBTRACER_PAUSE_IMAGE
   value: {{ quote .Values.image.pause }}
+- name: JOBTRACER_WEBHOOK_PORT
+  value: {{ quote $ports.webhook }}
 {{- range $name, $value := dict
+  "JOBTRACER_HEALTH_PORT" (eq (int $ports.metrics) 8080 | ternary nil $ports.metrics)
   "JOBTRACER_SIDECAR_PULL_SECRETS" (join "," .Values.sidecar.pullSecrets)
   "JOBTRACER_SIDECAR_CPU" .Values.sidecar.cpu
   "JOBTRACER_SIDECAR_MEMORY" .Values.sidecar.memory
@@ -39,6 +43,9 @@
 {{- range .Values.extraEnv }}
 {{- if eq .name "JOBTRACER_PAUSE_IMAGE" }}
 {{- fail "set image.pause, not JOBTRACER_PAUSE_IMAGE in extraEnv: the admission policy must know that image too" }}
+{{- end }}
+{{- with get (dict "JOBTRACER_WEBHOOK_PORT" "webhookPort" "JOBTRACER_HEALTH_PORT" "healthPort") .name }}
+{{- fail (printf "set %s, not its variable in extraEnv: the Service and the probes must know that port too" .) }}
 {{- end }}
 {{ list . | toYaml }}
 {{- end }}

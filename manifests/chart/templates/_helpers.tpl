@@ -18,3 +18,8 @@
 {{- $name := list (trimSuffix "/" $image.registry) (print "jobtracer-" $part) | compact | join "/" -}}
 {{- get $image $part | default (printf "%s:%s" $name ($image.tag | default $root.Chart.AppVersion)) -}}
 {{- end }}
+
+{{/* Empty under `helm template`, where a lookup finds nothing and the cluster's APIs are unknown. */}}
+{{- define "jobtracer.readsCluster" -}}
+{{- if lookup "v1" "Namespace" "" "kube-system" }}yes{{ end }}
+{{- end }}

@@ -3,17 +3,21 @@
 {{- $namespace := .Release.Namespace }}
 
 {{- if eq .Values.certificate.source "cert-manager" }}
-{{- /* Under `helm template` the lookup finds nothing, and the cluster's APIs are unknown. */}}
-{{- if and (lookup "v1" "Namespace" "" "kube-system") (not (.Capabilities.APIVersions.Has "cert-manager.io/v1")) }}
+{{- if and (include "jobtracer.readsCluster" $) (not (.Capabilities.APIVersions.Has "cert-manager.io/v1")) }}
 {{- fail "this cluster has no cert-manager: install it, or add --set certificate.source=helm" }}
 {{- end }}
-{{- $_ := set $configuration.metadata "annotations" (dict "cert-manager.io/inject-ca-from" (print $namespace "/jobtracer")) }}
+{{- $_ := set $configuration.metadata.annotations "cert-manager.io/inject-ca-from" (print $namespace "/jobtracer") }}
 {{ include "jobtracer.manifest" (list $ "certs/authority.yaml") }}
 {{ include "jobtracer.manifest" (list $ "certs/certificate.yaml") }}
 {{- end }}
 
 {{- if eq .Values.certificate.source "helm" }}
-{{- $data := (lookup "v1" "Secret" $namespace "jobtracer-tls").data | default dict }}
+{{- $secret := lookup "v1" "Secret" $namespace "jobtracer-tls" }}
+{{- /* Keeping cert-manager's certificate would let it expire within 90 days, with nothing to renew it. */}}
+{{- if dig "metadata" "annotations" "cert-manager.io/certificate-name" "" $secret }}
+{{- fail (printf "the Secret jobtracer-tls is cert-manager's. Delete the Certificates jobtracer and jobtracer-ca if they are still there, and then: kubectl delete secret jobtracer-tls jobtracer-ca --namespace %s --ignore-not-found" $namespace) }}
+{{- end }}
+{{- $data := $secret.data | default dict }}
 {{- if not (get $data "ca.crt") }}
 {{- $authority := genCA "jobtracer-ca" 3650 }}
 {{- $pair := genSignedCert "jobtracer" nil (list (printf "jobtracer.%s.svc" $namespace)) 3650 $authority }}

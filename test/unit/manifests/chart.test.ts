@@ -2,8 +2,9 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { globSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { scratchFolder } from '../../support/command.ts';
 import { run } from '../../support/run.ts';
-import { allowedPauseImage, CHART, envOf, helm, imagesOf, podOf } from './render.ts';
+import { allowedPauseImage, CHART, copyOfManifests, envOf, helm, imagesOf, kustomize, podOf } from './render.ts';
 
 const CRD = 'CustomResourceDefinition/jobtracers.tracers.tracepusher.github.io';
 
@@ -15,8 +16,21 @@ t.test('the packaged chart passes lint and renders as the folder does', async (t
   t.strictSame(await helm({}, { chart }), await helm());
 });
 
+t.test('both installs are whole after Flux has packed them, which drops symbolic links', async (t) => {
+  const [source, folder] = [copyOfManifests(t), scratchFolder()];
+  const archive = join(folder, 'artifact.tgz');
+  await run('flux', ['build', 'artifact', '--path', source, '--output', archive]);
+  await run('tar', ['-xzf', archive, '-C', folder]);
+  const values = { prometheusRule: { enabled: true } };
+  t.strictSame(await helm(values, { chart: join(folder, 'manifests/chart') }), await helm(values));
+  t.strictSame(await kustomize(join(folder, 'manifests')), await kustomize('manifests'));
+});
+
 t.test('every mention of the namespace follows the release', async (t) => {
-  const objects = await helm({ serviceMonitor: { enabled: true } }, { namespace: '123' });
+  const objects = await helm(
+    { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } },
+    { namespace: '123' },
+  );
   t.notMatch(JSON.stringify(objects), 'jobtracer-system');
   t.match(JSON.stringify(objects), 'system:serviceaccount:123:jobtracer');
   t.strictSame(new Set(Object.values(objects).map(({ metadata }) => metadata.namespace)), new Set(['123', undefined]));

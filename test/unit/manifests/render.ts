@@ -23,7 +23,7 @@ export async function helm(values = {}, { namespace = SYSTEM_NAMESPACE, chart = 
 export function copyOfManifests(t) {
   const copy = t.testdir();
   for (const folder of ['manifests', 'certs']) {
-    cpSync(join(ROOT, folder), join(copy, folder), { recursive: true });
+    cpSync(join(ROOT, folder), join(copy, folder), { recursive: true, verbatimSymlinks: true });
   }
   return copy;
 }
