@@ -38,8 +38,24 @@ jobs:
           # Image names must be in lower case.
           echo "registry=ghcr.io/${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
 
-  images:
+  test:
     needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+          # The upgrade test builds the last release from the history.
+          fetch-depth: 0
+      - uses: mamba-org/setup-micromamba@v2
+      # The tests' cluster runs a real kubelet, which needs root.
+      - run: sudo env "PATH=$PATH" .ci/run
+
+  images:
+    needs: [plan, test]
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:
@@ -53,7 +69,11 @@ jobs:
         with:
           persist-credentials: false
       - uses: docker/setup-qemu-action@v4
+      # Does `docker buildx create --use`, as Docker's default builder cannot build for two platforms.
       - uses: docker/setup-buildx-action@v4
+        with:
+          driver: docker-container
+          use: true
       - uses: docker/login-action@v4
         with:
           registry: ghcr.io

@@ -5,10 +5,10 @@ import { COLLECTOR, COLLECTOR_HOST, IMAGES, ROOT, STATE, SYSTEM_NAMESPACE, state
 import { inside } from './machine.ts';
 
 const OVERLAY = statePath('overlay');
-const shipped = (path) => relative(OVERLAY, join(ROOT, 'manifests', path));
 const kubectl = (...args) => inside(['kubectl', `--namespace=${SYSTEM_NAMESPACE}`, ...args]);
 
-function overlay(images) {
+function overlay(images, root) {
+  const shipped = (path) => relative(OVERLAY, join(root, 'manifests', path));
   const env = [
     { name: 'JOBTRACER_SIDECAR_IMAGE', value: images.sidecar },
     { name: 'JOBTRACER_PAUSE_IMAGE', value: IMAGES.pause },
@@ -35,11 +35,16 @@ async function explainFailure() {
   throw new Error(`jobtracer did not start (the node's logs are in ${STATE}/log):\n${pods}\n${logs}`);
 }
 
-export async function install(images) {
+/** `root` is the checkout whose manifests are applied. */
+export async function applyManifests(images, root = ROOT) {
   mkdirSync(OVERLAY, { recursive: true });
-  writeFileSync(join(OVERLAY, 'kustomization.yaml'), JSON.stringify(overlay(images), null, 2));
+  writeFileSync(join(OVERLAY, 'kustomization.yaml'), JSON.stringify(overlay(images, root), null, 2));
   await kubectl('apply', '--kustomize', OVERLAY);
+}
+
+export async function install(images, root = ROOT) {
+  await applyManifests(images, root);
   const hasCertificate = await kubectl('get', 'secret/jobtracer-tls', '--ignore-not-found');
-  if (!hasCertificate) await inside([join(ROOT, 'certs/self-signed.sh')]);
+  if (!hasCertificate) await inside([join(root, 'certs/self-signed.sh')]);
   await inside([process.execPath, join(import.meta.dirname, 'await-service.ts'), images.webhook]).catch(explainFailure);
 }

@@ -40,7 +40,10 @@ function initPid() {
 
 export const isRunning = () => initPid() !== undefined && existsSync(statePath('ready'));
 
-export const inside = (command, options?) => run(statePath('in'), command, options);
+export const inside = ([program, ...args], options?) =>
+  process.env.INSIDE_CLUSTER === STATE
+    ? run(program, args, options)
+    : run(statePath('in'), [program, ...args], options);
 
 function writeEntrance(pid) {
   const variables = Object.entries(ENVIRONMENT).map(([name, value]) => `${name}=${quote(value)}`);

@@ -26,7 +26,7 @@ import {
   untilServiceIsReady,
 } from '../support/index.ts';
 import { CRD, deleteDefinition, OPERATOR, oldTracer, startOperator, useOperatorsDefinition } from './operator.ts';
-import { followManual, grantsIn, podsGrantedIn, runningJob } from './steps.ts';
+import { followManual, grantsIn, helmIn, podsGrantedIn, runningJob } from './steps.ts';
 
 t.setTimeout(600_000);
 
@@ -42,7 +42,7 @@ const ns = await namespace(t, { labelled: false });
 const tracer = ref('tracers.tracepusher.github.io/v1', 'JobTracer', 'tracer', ns.name);
 
 const inRelease = (script) => script.replaceAll(SYSTEM_NAMESPACE, RELEASE_NAMESPACE);
-const helm = (args, options?) => run('helm', [...args, `--namespace=${RELEASE_NAMESPACE}`], { cwd: ROOT, ...options });
+const helm = helmIn(RELEASE_NAMESPACE);
 const releasePods = async () => (await api.list('v1', 'Pod', RELEASE_NAMESPACE)).map(({ metadata }) => metadata.name);
 
 async function installWithKustomize() {

@@ -1,6 +1,21 @@
 import { createServer } from 'node:http';
+import { nodeImage } from '../cluster/base-images.ts';
+import { importImage } from '../cluster/import-image.ts';
+import { install } from '../cluster/install.ts';
+import { productImages } from '../cluster/product-images.ts';
 import { listening } from '../support/faulty-servers.ts';
-import { api, isRunning, podOf, ROOT, readProjectFile, run, sectionUnder, until } from '../support/index.ts';
+import {
+  api,
+  DEPLOYMENT,
+  isRunning,
+  podOf,
+  ROOT,
+  readProjectFile,
+  run,
+  sectionUnder,
+  until,
+} from '../support/index.ts';
+import { deleteDefinition } from './operator.ts';
 
 /** Runs the first block of shell under a heading of the manual, so that the steps tested are the steps written. */
 export function followManual(page, heading, edit = (script) => script) {
@@ -33,4 +48,19 @@ export async function runningJob(t, ns, name) {
     status = 200;
   };
   return { job, release };
+}
+
+export const helmIn = (namespace) => (args, options?) =>
+  run('helm', [...args, `--namespace=${namespace}`], { cwd: ROOT, ...options });
+
+/** Removes the shared install, if there is one, until the test `t` ends. Gives this checkout's images. */
+export async function startWithNoInstall(t) {
+  const images = await productImages(await nodeImage());
+  await Promise.all(Object.values(images).map(importImage));
+  if (await api.read(DEPLOYMENT)) {
+    await followManual('install.md', 'Uninstall with kustomize');
+    t.teardown(() => install(images));
+  }
+  await deleteDefinition();
+  return images;
 }

@@ -8,6 +8,7 @@ import { Readable } from 'node:stream';
 import { withCluster } from '../cluster/cluster.ts';
 import { ROOT, STATE, statePath } from '../cluster/layout.ts';
 import { obstacle } from '../cluster/machine.ts';
+import { buildRelease, releaseObstacle } from '../cluster/release.ts';
 import { run } from '../support/run.ts';
 import { record, summarize, totals } from './report.ts';
 import { attempt, runTapFile } from './tap-file.ts';
@@ -21,6 +22,9 @@ const FILES_AT_ONCE = {
   lifecycle: 1,
 };
 const TIERS = Object.keys(FILES_AT_ONCE);
+
+const UPGRADE = 'test/lifecycle/upgrade.test.ts';
+const SELF_INSTALLING = ['test/lifecycle/chart-options.test.ts', UPGRADE];
 
 const CHECKS = {
   'format and lint': ['node_modules/.bin/biome', 'ci', '--error-on-warnings', '--colors=off'],
@@ -47,24 +51,36 @@ const runCheck = ([name, command]) =>
     return ok ? { passed: 1 } : { failed: 1, output: `${stdout}\n${stderr}` };
   });
 
-function runTier(tier, prefix = []) {
+function runTier(tier, prefix = [], chosen = filesIn(tier)) {
   const runFile = (file) => record(file, () => runTapFile([...prefix, process.execPath, file]));
-  return Readable.from(filesIn(tier)).forEach(runFile, { concurrency: FILES_AT_ONCE[tier] });
+  return Readable.from(chosen).forEach(runFile, { concurrency: FILES_AT_ONCE[tier] });
 }
 
-/** Two tiers each need a cluster to themselves, and both mostly wait. */
-async function runOnSecondCluster(tier) {
-  if (filesIn(tier).length === 0) return;
-  const CLUSTER_DIR = `${STATE}-${tier}`;
+/** `verb` is `up` for a cluster with jobtracer in it, and `bare` for one without. */
+async function runLifecycleOnOwnCluster(verb, chosen) {
+  if (chosen.length === 0) return;
+  const CLUSTER_DIR = `${STATE}-lifecycle-${verb}`;
   const cluster = (verb) => [
     process.execPath,
     [join(ROOT, 'test/cluster/main.ts'), verb],
     { env: { ...process.env, CLUSTER_DIR } },
   ];
   process.once('exit', () => spawnSync(...cluster('down')));
-  await run(...cluster('up'));
-  await runTier(tier, [join(CLUSTER_DIR, 'in')]);
+  await run(...cluster(verb));
+  await runTier('lifecycle', [join(CLUSTER_DIR, 'in')], chosen);
   await run(...cluster('down'));
+}
+
+/** Each of these needs a cluster to itself, and all mostly wait. */
+function runSideBySide() {
+  const { up = [], bare = [] } = Object.groupBy(filesIn('lifecycle'), (file) =>
+    SELF_INSTALLING.includes(file) ? 'bare' : 'up',
+  );
+  return Promise.all([
+    runTier('disruptive', [statePath('in')]),
+    runLifecycleOnOwnCluster('up', up),
+    runLifecycleOnOwnCluster('bare', bare),
+  ]);
 }
 
 async function runClusterTiers() {
@@ -73,9 +89,11 @@ async function runClusterTiers() {
     return process.env.CI ? record('cluster', () => ({ failed: 1, output: message })) : console.log(message);
   }
   await withCluster(async () => {
+    // Here, as no registry can be reached from inside a cluster.
+    if (files.includes(UPGRADE) && !releaseObstacle()) await buildRelease();
     for (const tier of ['quiet', 'e2e']) await runTier(tier, [statePath('in')]);
     if (filesIn('disruptive').length === 0) return runTier('lifecycle', [statePath('in')]);
-    await Promise.all([runTier('disruptive', [statePath('in')]), runOnSecondCluster('lifecycle')]);
+    await runSideBySide();
   }).catch((error) => record('cluster', () => ({ failed: 1, output: error.stack })));
 }
 
