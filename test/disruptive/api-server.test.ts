@@ -27,7 +27,7 @@ const fleeting = (index) => index < 5 && { ...planJob('api', index, QUICK_SHAPES
 
 /** A real pod whose sidecar is watching, and whose containers each end when the test connects to them. */
 async function watchedPod(t, receiver) {
-  const ns = await namespace(t, { tracer: receiver.tracer });
+  const ns = await namespace(t, { tracer: { ...receiver.tracer, sidecar: 'Always' } });
   const ports = { first: 9001, second: 9002, last: 9003 };
   const containers = Object.entries(ports).map(([name, port]) => container(name, `nc -l -p ${port}; true`));
   const job = await ns.run('watched', { containers, pod: { terminationGracePeriodSeconds: 5 } });

@@ -15,12 +15,12 @@ const REFERENCE_NAME =
   /(?:name|file|path|dir|ref|ttl|type|mode|method|length|enabled|endpoint|provider)$|^(?:checksum|vault\.hashicorp\.com)\//i;
 /** Nothing, a variable, a path, or a switch. */
 const REFERENCE =
-  /^(?:$|\$[({]|\$[A-Z_]{2}|\.?\/[a-z.][a-z._-]{0,40}(?:[/\s]|$)|(?:true|false|none|[01])(?:[\s"',]|$))/;
+  /^(?:$|(?:Bearer |Basic )?\$(?:[({]|[A-Z_]{2})|\.?\/[a-z.][a-z._-]{0,40}(?:[/\s]|$)|(?:true|false|none|[01])(?:[\s"',]|$))/;
 
 const QUOTE = String.raw`\\?["']?`;
 /** `name=value`, `"name": "value"` or `--name value`, found by the word in the name. */
 const SETTING = new RegExp(
-  String.raw`(?:${WORD})(?![a-z])([\w.-]{0,40})${QUOTE}(?:( {0,8}[=:]) {0,8}| {1,8})${QUOTE}(?=(\S{1,48}))`,
+  String.raw`(?:${WORD})(?![a-z])([\w.-]{0,40})${QUOTE}(?:( {0,8}[=:]) {0,8}| {1,8})${QUOTE}(?=(\S.{0,48}))`,
   'gi',
 );
 const FLAG = /(?:^|\s)--?[\w.-]*$/;

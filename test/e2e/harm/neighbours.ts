@@ -55,13 +55,12 @@ export async function requireOfPods(t, ns, expression) {
   };
 }
 
-/** A webhook that is called after jobtracer's. `change` edits the pod in place; if it throws, the call fails. */
-export async function mutatePods(
-  t,
-  ns,
-  change,
-  { reinvocationPolicy = 'Never', operations = ['CREATE'], otherRules = [] } = {},
-) {
+/**
+ * A webhook that is called after jobtracer's, unless `isEarlier`. `change` edits the pod in place; if it throws, the
+ * call fails.
+ */
+export async function mutatePods(t, ns, change, options = {}) {
+  const { reinvocationPolicy = 'Never', operations = ['CREATE'], otherRules = [], isEarlier = false } = options;
   const pair = await selfSigned([NODE_IP]);
   let wasCalled = false;
   const server = createServer(pair, async (incoming, reply) => {
@@ -89,7 +88,7 @@ export async function mutatePods(
     reinvocationPolicy,
   };
   // Webhooks are called in the order of their names.
-  const metadata = { name: `later-${ns.name}` };
+  const metadata = { name: `${isEarlier ? 'earlier' : 'later'}-${ns.name}` };
   await createFor(t, { apiVersion, kind: 'MutatingWebhookConfiguration', metadata, webhooks: [webhook] });
   await until('the webhook to be called', async () => (await probe(ns)) && wasCalled);
 }

@@ -52,12 +52,16 @@ export async function assertUnharmed(t, created, { ending = 'Complete', pods: co
 }
 
 /** Gives a function that shows what admission would make of a pod of this Job, which itself stays suspended. */
-export async function rehearse(ns, name, options = {}) {
-  const { metadata, spec } = await ns.create(job(name, { ...options, spec: { ...options.spec, suspend: true } }));
+export async function rehearseJob(ns, manifest) {
+  const { metadata, spec } = await ns.create({ ...manifest, spec: { ...manifest.spec, suspend: true } });
+  const { name } = metadata;
   const owner = { apiVersion: 'batch/v1', kind: 'Job', name, uid: metadata.uid, controller: true };
   const pod = { metadata: { ...spec.template.metadata, name, ownerReferences: [owner] }, spec: spec.template.spec };
   return () => api.request('POST', `/api/v1/namespaces/${ns.name}/pods?dryRun=All`, pod);
 }
+
+/** The same, from the arguments of `job`. */
+export const rehearse = (ns, name, options?) => rehearseJob(ns, job(name, options));
 
 /** Asks until the service's caches have caught up with the namespace, and `test` holds. */
 export const untilAdmitted = (dryRun, test = reasonOf) =>

@@ -3,6 +3,7 @@ import { existsSync, globSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
+import { commandAt } from '../../support/command.ts';
 import {
   api,
   assertOneTree,
@@ -14,7 +15,7 @@ import {
   ROOT,
   spansUntil,
 } from '../../support/index.ts';
-import { core, reasonOf, tracedNamespace } from './outcome.ts';
+import { core, reasonOf, rehearseJob, tracedNamespace, untilAdmitted } from './outcome.ts';
 
 const FOLDER = process.env.PUBLIC_JOBS ?? join(ROOT, '../shared/jobs');
 
@@ -51,18 +52,45 @@ function localized({ metadata, spec }, name) {
   return { apiVersion: 'batch/v1', kind: 'Job', metadata: { name, labels, annotations }, spec };
 }
 
+const found = globSync(join(FOLDER, '*.yaml')).flatMap((file) => jobsIn(file).map((job) => [basename(file), job]));
+
+async function createAccounts(ns) {
+  const accounts = new Set(found.flatMap(([, job]) => job.spec.template.spec.serviceAccountName ?? []));
+  for (const account of accounts) await ns.create(core('ServiceAccount', account));
+}
+
 const skip = !existsSync(FOLDER) && 'PUBLIC_JOBS names no folder of manifests';
+
+t.test('most public Jobs keep the sidecar as they are written, and explain says which', { skip }, async (t) => {
+  const ns = await tracedNamespace(t);
+  await createAccounts(ns);
+  const jobs = found.map(([, { metadata, spec }], index) => ({
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: { name: `written-${index}`, annotations: metadata?.annotations },
+    spec,
+  }));
+  const admitted = await Promise.all(jobs.map(async (job) => untilAdmitted(await rehearseJob(ns, job))));
+  const reasons = admitted.map(reasonOf);
+  const kept = reasons.filter((reason) => reason === 'injected').length;
+  t.ok(kept / found.length >= 16 / 22, `${kept} of ${found.length} keep it`, { reasons });
+  const input = JSON.stringify({ apiVersion: 'v1', kind: 'List', items: jobs });
+  const jobtracer = commandAt(process.execPath, join(ROOT, 'cli/main.ts'));
+  const { workloads } = await jobtracer.json(['explain', '-f', '-', '-n', ns.name], { input });
+  t.strictSame(
+    workloads.map(({ reason }) => reason),
+    reasons,
+  );
+});
 
 t.test('public Jobs get their pods and a trace', { skip }, async (t) => {
   const ns = await tracedNamespace(t);
-  const found = globSync(join(FOLDER, '*.yaml')).flatMap((file) => jobsIn(file).map((job) => [basename(file), job]));
-  const accounts = new Set(found.flatMap(([, job]) => job.spec.template.spec.serviceAccountName ?? []));
-  for (const account of accounts) await ns.create(core('ServiceAccount', account));
+  await createAccounts(ns);
   t.not(found.length, 0);
   t.jobs = 8;
   for (const [index, [file, manifest]] of found.entries()) {
     t.test(file, async (t) => {
-      const job = await ns.create(localized(manifest, `public-${index}`));
+      const job = await ns.create(localized(structuredClone(manifest), `public-${index}`));
       t.teardown(() => api.delete(job));
       t.comment(`sidecar: ${reasonOf(await podOf(job))}`);
       const spans = await spansUntil(job, hasTypes('job', 'pod'), undefined, { timeout: 200_000 });
