@@ -1,8 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
 import { subscribe } from 'node:diagnostics_channel';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { Kube, LoginError, pathOf, type Resource, type Selection } from '../lib/kube/client.ts';
+import { Kube, pathOf, type Resource, type Selection } from '../lib/kube/client.ts';
 import { type KubeconfigChoice, loadKubeConfig } from '../lib/kube/kubeconfig.ts';
+import { LoginError } from '../lib/kube/login.ts';
 import { ApiError, BareHttpError, hasStatus } from '../lib/kube/request.ts';
 import { messageOf } from '../lib/text.ts';
 

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { backoffMs } from '../lib/backoff.ts';
 import { SERVICE_ACCOUNT_DIR } from '../lib/kube/names.ts';
 import type { Pod } from '../lib/kube/objects.ts';
+import { retryAfterMsOf } from '../lib/kube/request.ts';
 import { watch } from '../lib/kube/watch.ts';
 import type { Identity } from './identity.ts';
 
@@ -18,6 +19,7 @@ export async function followOwnPod(identity: Identity, onPod: (pod: Pod) => void
   const url = `${apiServer}/api/v1/namespaces/${context.namespace}/pods?fieldSelector=metadata.name%3D${podName}&resourceVersion=0`;
   for (let failures = 1; ; failures++) {
     const began = Date.now();
+    let askedMs = 0;
     try {
       // Read each time, as the kubelet rotates the token.
       const read = (file: string) => readFileSync(`${SERVICE_ACCOUNT_DIR}/${file}`, 'utf8');
@@ -25,10 +27,11 @@ export async function followOwnPod(identity: Identity, onPod: (pod: Pod) => void
       await watch<Pod>(url, options, WATCH_SECONDS, ({ object }) => {
         if (object.metadata.uid === podUid) onPod(object);
       });
-    } catch {
+    } catch (error) {
       // Whatever the sidecar misses, the service sends.
+      askedMs = retryAfterMsOf(error);
     }
     if (Date.now() - began > HEALTHY_WATCH_MS) failures = 1;
-    await sleep(backoffMs(failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS));
+    await sleep(Math.max(askedMs, backoffMs(failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS)));
   }
 }

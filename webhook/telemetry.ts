@@ -42,7 +42,10 @@ const exporterOver = (client: CollectorClient<Span>): SpanExporter => ({
 });
 
 /** Everything is named, as the SDK would otherwise push metrics and logs to an OTLP collector too. */
-export function startTelemetry(ownTraces: CollectorClient<Span> | undefined): Telemetry {
+export function startTelemetry(client: CollectorClient<Span> | undefined): Telemetry {
+  // OTEL_SDK_DISABLED turns off the service's own traces. The SDK would also empty /metrics, on which alerts rest.
+  const ownTraces = process.env.OTEL_SDK_DISABLED?.trim().toLowerCase() === 'true' ? undefined : client;
+  delete process.env.OTEL_SDK_DISABLED;
   // The SDK's own log is not JSON, and would repeat what collectors answer.
   delete process.env.OTEL_LOG_LEVEL;
   const prometheus = new PrometheusExporter({

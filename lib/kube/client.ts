@@ -1,10 +1,10 @@
 // The client library finds the cluster and authenticates. The requests are our own, as its generated ones have no
 // deadline, open a connection each, and drop or retype fields.
 import { randomUUID } from 'node:crypto';
-import { Agent, type RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { messageOf } from '../text.ts';
-import { ApiError, callApi, hasStatus, readText } from './request.ts';
+import { type Clock, sleep, systemClock } from '../clock.ts';
+import { Login } from './login.ts';
+import { ApiError, callApi, DeadlineError, hasStatus, readText, retryAfterMsOf } from './request.ts';
 import { type WatchEvent, watch } from './watch.ts';
 
 const DEADLINE_MS = 10_000;
@@ -13,7 +13,8 @@ const PAGE_SIZE = 250;
 // A page takes several times its size to parse, and one object can have 3 MiB.
 const PAGE_BYTES = 8 * 1024 * 1024;
 const WATCH_SECONDS = 30;
-const CREDENTIALS_FRESH_MS = 10_000;
+// A try with less time than this would mostly fail at the deadline, and hide the server's own answer.
+const LEAST_TRY_MS = 500;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
 const GROUPS = {
@@ -63,64 +64,52 @@ export const withFieldManager = (path: string): string =>
     ? `${path}?fieldManager=jobtracer-${randomUUID().slice(0, 8)}`
     : path;
 
-/** The kubeconfig's user could not be turned into credentials. */
-export class LoginError extends Error {}
+/** The API server turns a request away with 429 or 503 before it acts on it, so even a write can be repeated. */
+const isRepeatable = (method: string, error: unknown): boolean => method === 'GET' || hasStatus(error, 429, 503);
 
-function failLogin(error: unknown): never {
-  // A parser's message would quote the plugin's output, which may be a token.
-  const cause = error instanceof SyntaxError ? 'the credential plugin did not answer in JSON' : messageOf(error);
-  throw new LoginError(cause.trim().split('\n').at(-1) || 'the credential plugin failed');
-}
+/** A smaller page may succeed. */
+const isTooMuch = (error: unknown): boolean =>
+  hasStatus(error, 413) || (error instanceof DeadlineError && error.isPartial);
 
 export class Kube {
-  readonly #config: KubeConfig;
   readonly #server: string;
-  readonly #agent = new Agent({ keepAlive: true });
-  #credentials: { options: Promise<RequestOptions>; until: number } | undefined;
+  readonly #clock: Clock;
+  readonly #login: Login;
 
-  constructor(config: KubeConfig) {
-    this.#config = config;
+  constructor(config: KubeConfig, clock = systemClock) {
     this.#server = config.getCurrentCluster()?.server.replace(/\/+$/, '') ?? '';
+    this.#clock = clock;
+    this.#login = new Login(config, clock);
   }
 
-  async #authenticate(): Promise<RequestOptions> {
-    const options: RequestOptions = {};
-    const cluster = this.#config.getCurrentCluster();
-    if (this.#server.startsWith('http:')) return options;
-    await this.#config.applyToHTTPSOptions(options).catch(failLogin);
-    return cluster?.proxyUrl ? options : { ...options, agent: this.#agent };
-  }
-
-  async #options(headers: Record<string, string> = {}): Promise<RequestOptions> {
-    if (!this.#credentials || this.#credentials.until < Date.now()) {
-      this.#credentials = { options: this.#authenticate(), until: Date.now() + CREDENTIALS_FRESH_MS };
-    }
-    const options = await this.#credentials.options;
-    return { ...options, headers: { ...options.headers, 'user-agent': 'jobtracer', ...headers } };
-  }
-
+  /** Obeys `Retry-After` while the deadline allows. After that the error carries the pause to the caller. */
   async #call<T>(
     method: string,
     path: string,
     deadlineMs: number,
     body?: object,
-    headers = {},
+    headers?: Record<string, string>,
     mostBytes?: number,
   ): Promise<T> {
-    const options = { ...(await this.#options(headers)), method };
-    const calling = callApi(this.#server + path, options, deadlineMs, body && JSON.stringify(body));
-    return JSON.parse(await this.#doubtingIdle(calling.then((response) => readText(response, mostBytes))));
+    const shared = await this.#login.options();
+    const options = { ...shared, method, headers: headers ? { ...shared.headers, ...headers } : shared.headers };
+    const text = body && JSON.stringify(body);
+    const endsAt = this.#clock.monotonic() + deadlineMs;
+    for (let leftMs = deadlineMs; ; leftMs = endsAt - this.#clock.monotonic()) {
+      try {
+        return JSON.parse(await readText(await callApi(this.#server + path, options, leftMs, text), mostBytes));
+      } catch (error) {
+        this.#doubtIdle(error);
+        const pauseMs = isRepeatable(method, error) ? retryAfterMsOf(error) : 0;
+        if (!pauseMs || this.#clock.monotonic() + pauseMs + LEAST_TRY_MS > endsAt) throw error;
+        await sleep(this.#clock, pauseMs);
+      }
+    }
   }
 
   /** If one connection has gone silent, the idle ones beside it probably have too, and each would cost a deadline. */
-  async #doubtingIdle<T>(request: Promise<T>): Promise<T> {
-    try {
-      return await request;
-    } catch (error) {
-      const idle = error instanceof ApiError ? [] : Object.values(this.#agent.freeSockets).flat();
-      for (const socket of idle) socket?.destroy();
-      throw error;
-    }
+  #doubtIdle(error: unknown): void {
+    if (!(error instanceof ApiError)) this.#login.closeIdle();
   }
 
   get<T>(path: string, deadlineMs = DEADLINE_MS): Promise<T> {
@@ -148,7 +137,7 @@ export class Kube {
       const url = urlOf(selection, { limit: String(limit), ...(next ? { continue: next } : first) });
       const reading = this.#call<Page>('GET', url, PAGE_DEADLINE_MS, undefined, {}, limit > 1 ? PAGE_BYTES : undefined);
       const page = await reading.catch((error) => {
-        if (!hasStatus(error, 413) || limit === 1) throw error;
+        if (!isTooMuch(error) || limit === 1) throw error;
       });
       limit = page ? Math.min(Math.ceil(limit * 1.5), PAGE_SIZE) : Math.ceil(limit / 16);
       if (!page) continue;
@@ -165,6 +154,9 @@ export class Kube {
     onEvent: (event: WatchEvent<T>) => void,
   ): Promise<void> {
     const url = this.#server + urlOf(selection, { resourceVersion: from, allowWatchBookmarks: 'true' });
-    await this.#doubtingIdle(watch(url, { ...(await this.#options()), signal }, WATCH_SECONDS, onEvent));
+    await watch(url, { ...(await this.#login.options()), signal }, WATCH_SECONDS, onEvent).catch((error) => {
+      this.#doubtIdle(error);
+      throw error;
+    });
   }
 }

@@ -1,5 +1,5 @@
 import type { RequestOptions } from 'node:https';
-import { ApiError, callApi } from './request.ts';
+import { callApi, errorOf, readChunks } from './request.ts';
 
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -11,7 +11,7 @@ const KEEP_ALIVE_MS = 5000;
 
 /**
  * Follows one watch until the server closes it, which it is asked to do after `seconds`.
- * That deadline exposes a connection that has gone silent, and TCP keep-alive finds a cut one sooner.
+ * A watch that outlasts that has gone silent or trickles, and fails. TCP keep-alive finds a cut one sooner.
  */
 export async function watch<T>(
   url: string,
@@ -27,14 +27,15 @@ export async function watch<T>(
   response.socket?.setKeepAlive(true, KEEP_ALIVE_MS);
   response.setEncoding('utf8');
   let unfinished = '';
-  for await (const chunk of response as AsyncIterable<string>) {
-    const lines = chunk.split('\n');
-    lines[0] = unfinished + lines[0];
-    unfinished = lines.pop() ?? '';
-    for (const line of lines) {
-      const event = JSON.parse(line);
-      if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+  await readChunks(response, (chunk: string) => {
+    let start = 0;
+    for (let end = chunk.indexOf('\n'); end >= 0; end = chunk.indexOf('\n', start)) {
+      const event = JSON.parse(unfinished + chunk.slice(start, end));
+      unfinished = '';
+      start = end + 1;
+      if (event.type === 'ERROR') throw errorOf(event.object.code, event.object);
       onEvent(event);
     }
-  }
+    unfinished += chunk.slice(start);
+  });
 }

@@ -1,6 +1,7 @@
 // What to do after an export, by the OTLP specification. A `detail` never repeats what the collector said:
 // it may reach a tenant, and the collector may have echoed a key.
 import type { IncomingMessage } from 'node:http';
+import { parseRetryAfter } from '../retry-after.ts';
 import { faultIn } from './faults.ts';
 
 export type RetryCause = 'unreachable' | 'busy' | 'misconfigured';
@@ -27,11 +28,6 @@ const BUSY = new Set([408, 429, 502, 503, 504]);
 const WRONG_KEY = new Set([401, 403, 407, 431]);
 const WRONG_ADDRESS = new Set([404, 405, 406, 410, 411, 414, 415, 421, 426, 501, 505]);
 
-function retryAfterMs(header: string | undefined, now: number): number | undefined {
-  const ms = /^\d+$/.test(header ?? '') ? Number(header) * 1000 : Date.parse(header ?? '') - now;
-  return ms > 0 ? ms : undefined;
-}
-
 function statusFailure(status: number, afterMs?: number): Outcome {
   const detail = `HTTP ${status}`;
   if (BUSY.has(status)) return { kind: 'retry', cause: 'busy', detail, afterMs };
@@ -53,14 +49,15 @@ export function httpFailure(answer: Answer, isSecure: boolean, now: number): Out
   // So nginx and Go answer plain text on a TLS port.
   if (status === 400 && !isSecure && (isPage || httpVersion === '1.0'))
     return misconfigured('HTTP 400 from a web server; is this a TLS port?');
-  return statusFailure(status, retryAfterMs(headers['retry-after'], now));
+  return statusFailure(status, parseRetryAfter(headers['retry-after'], now));
 }
 
 const GRPC_RETRIED = new Set(['CANCELLED', 'DEADLINE_EXCEEDED', 'ABORTED', 'OUT_OF_RANGE', 'UNAVAILABLE', 'DATA_LOSS']);
 const GRPC_WRONG_KEY = new Set(['UNAUTHENTICATED', 'PERMISSION_DENIED']);
 const GRPC_WRONG_ADDRESS = new Set(['UNIMPLEMENTED', 'NOT_FOUND']);
 const GRPC_SERVER_ERRORS = new Set(['UNKNOWN', 'INTERNAL']);
-const TOO_LARGE = /larger than|exceeds max|too large/i;
+// The last is Tempo's, for a request that is more than its rate limit ever lets through.
+const TOO_LARGE = /larger than|exceeds max|too large|batch size \(\d+ bytes\) exceeds/i;
 // The client words its own failures as statuses. These did not come from a collector that had read the spans.
 const CLIENTS_OWN =
   /^(No connection est|Name resolution|Received RST_STREAM|Connection dropped|Bandwidth exh|Write (error|failed)|(read|write) E[A-Z]+$)/;

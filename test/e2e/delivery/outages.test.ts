@@ -41,7 +41,9 @@ t.test('dead collectors fill a namespace’s share only for a while, and lose no
 
 for (const protocol of PROTOCOLS) {
   const statuses =
-    protocol === 'grpc' ? { throttled: 8, busy: 14, invalid: 3 } : { throttled: 429, busy: 503, invalid: 400 };
+    protocol === 'grpc'
+      ? { throttled: 8, busy: 14, invalid: 3, broken: 13 }
+      : { throttled: 429, busy: 503, invalid: 400, broken: 500 };
 
   t.test(`${protocol}: a collector that was down gets everything once, deleted Jobs too`, { timeout: 0 }, async (t) => {
     const down = await closedPort(t);
@@ -84,20 +86,46 @@ for (const protocol of PROTOCOLS) {
     t.ok(receiver.requests.slice(1).every(({ time }, index) => time - receiver.requests[index].time >= 1990));
   });
 
-  for (const [cause, answer] of Object.entries({ rejected: { rejected: 1 }, refused: { status: statuses.invalid } })) {
-    t.test(`${protocol}: spans that were ${cause} are counted and reported, and not sent again`, async (t) => {
-      const receiver = await startReceiver(t, { protocol, answer: (_, count) => (count === 1 ? answer : {}) });
-      const series = `jobtracer_spans_dropped_total{cause="${cause}"}`;
-      const before = await metric(series);
-      const job = await (await tenant(t, kubelet, { tracer: receiver.tracer })).record(cause);
-      const accepted = await traceOf(job, receiver);
-      const offered = receiver.requests.flatMap(({ spans }) => spans);
-      assertOneTree(t, offered);
-      t.ok(accepted.length < offered.length);
-      t.ok((await metric(series)) >= before + offered.length - accepted.length);
-      t.match((await untilWarning(job, 'SpansDropped')).message, /rejected some|400|INVALID_ARGUMENT/);
-    });
-  }
+  t.test(`${protocol}: spans that were rejected are counted and reported, and not sent again`, async (t) => {
+    const receiver = await startReceiver(t, { protocol, answer: (_, count) => (count === 1 ? { rejected: 1 } : {}) });
+    const series = 'jobtracer_spans_dropped_total{cause="rejected"}';
+    const before = await metric(series);
+    const job = await (await tenant(t, kubelet, { tracer: receiver.tracer })).record('rejected');
+    const accepted = await traceOf(job, receiver);
+    const offered = receiver.requests.flatMap(({ spans }) => spans);
+    assertOneTree(t, offered);
+    t.equal(accepted.length, offered.length - 1);
+    t.ok((await metric(series)) > before);
+    t.match((await untilWarning(job, 'SpansDropped')).message, /rejected some/);
+  });
+
+  t.test(`${protocol}: a refused span is counted and reported, and costs no other span of its request`, async (t) => {
+    const isBad = ({ name, attributes }) => name === 'main' && attributes['k8s.job.name'] === 'bad';
+    const receiver = await startReceiver(t, { protocol, answer: () => ({ status: statuses.busy }) });
+    const series = 'jobtracer_spans_dropped_total{cause="refused"}';
+    const before = await metric(series);
+    const ns = await tenant(t, kubelet, { tracer: receiver.tracer });
+    // Both Jobs wait, so that they share a request.
+    const [bad, good] = await Promise.all(['bad', 'good'].map(async (name) => ended(await ns.record(name))));
+    receiver.answer = ({ spans }) => (spans.some(isBad) ? { status: statuses.invalid } : {});
+    const whole = await traceOf(good, receiver);
+    assertOneTree(t, whole);
+    t.equal((await traceOf(bad, receiver)).length, whole.length - 1);
+    t.ok((await metric(series)) > before);
+    t.match((await untilWarning(bad, 'SpansDropped')).message, /400|INVALID_ARGUMENT/);
+  });
+
+  t.test(`${protocol}: a collector that answers everything with a server error loses nothing`, async (t) => {
+    const receiver = await startReceiver(t, { protocol, answer: () => ({ status: statuses.broken }) });
+    const ns = await tenant(t, kubelet, { tracer: receiver.tracer });
+    const job = await ended(await ns.record('patient'));
+    await untilCondition(ns.tracer, 'ExportFailed', /500|INTERNAL/);
+    receiver.answer = undefined;
+    const spans = await traceOf(job, receiver);
+    assertOneTree(t, spans);
+    const offered = new Set(receiver.requests.flatMap((request) => request.spans.map(({ spanId }) => spanId)));
+    t.equal(spans.length, offered.size);
+  });
 }
 
 t.test('a collector that never answers delays no other, even in its own namespace', async (t) => {

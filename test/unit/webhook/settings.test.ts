@@ -77,6 +77,7 @@ t.test('the variables for traces win, and their endpoint is taken as it is', asy
   const { collector, credentials } = destinationOf({ ...general, ...traces });
   t.strictSame([collector.url, collector.gzip, collector.timeoutMs], ['http://b.obs/in', undefined, 1000]);
   t.strictSame(credentials.headers, { b: '2' });
+  t.equal(destinationOf({ ...general, TRACES_TIMEOUT: '0' }).collector.timeoutMs, 0);
 });
 
 t.test('with no scheme, INSECURE or a certificate decides on TLS', async (t) => {

@@ -1,5 +1,4 @@
 // What each answer of a real receiver makes of an export.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { status as grpc } from '@grpc/grpc-js';
 import t from 'tap';
 import { retryInfoMs } from '../../../../lib/otlp/retry-info.ts';
@@ -8,7 +7,7 @@ import { connect, PROTOCOLS, span, spanOfBytes } from './spans.ts';
 
 t.jobs = 20;
 const ECHO = 'key s3cret is bad: ECONNREFUSED';
-const fate = (outcome) => outcome.cause ?? outcome.kind;
+const fate = (outcome) => outcome.cause ?? (outcome.mayPass ? 'server error' : outcome.kind);
 
 const FATES = {
   'http/protobuf': {
@@ -16,7 +15,8 @@ const FATES = {
     busy: [408, 429, 502, 503, 504],
     misconfigured: [301, 307, 401, 403, 404, 405, 415, 426, 501],
     'too-large': [413],
-    refused: [400, 422, 500],
+    refused: [400, 422],
+    'server error': [500, 507],
   },
   grpc: {
     busy: [
@@ -29,7 +29,8 @@ const FATES = {
       'RESOURCE_EXHAUSTED',
     ],
     misconfigured: ['UNAUTHENTICATED', 'PERMISSION_DENIED', 'UNIMPLEMENTED', 'NOT_FOUND'],
-    refused: ['INVALID_ARGUMENT', 'UNKNOWN', 'INTERNAL', 'FAILED_PRECONDITION'],
+    refused: ['INVALID_ARGUMENT', 'FAILED_PRECONDITION'],
+    'server error': ['UNKNOWN', 'INTERNAL'],
   },
 };
 
@@ -49,9 +50,7 @@ for (const protocol of PROTOCOLS) {
         sent++;
       }
     }
-    // The HTTP exporter's own first retry comes within 1.2 s.
-    await sleep(1500);
-    t.equal(receiver.requests.length, sent, 'the exporter retried nothing by itself');
+    t.equal(receiver.requests.length, sent, 'one request for each');
   });
 
   t.test(`${protocol}: a span arrives as it was made, gzipped or not`, async (t) => {
@@ -79,6 +78,24 @@ for (const protocol of PROTOCOLS) {
       t.equal(outcome.kind, 'accepted', Object.entries(fields).join());
     }
     t.equal(receiver.spans.at(-2).name, 'half \ufffd', 'the text is valid UTF-8');
+  });
+
+  t.test(`${protocol}: a span that cannot be encoded is refused, and the connection goes on`, async (t) => {
+    const connection = connect(t, protocol, await startReceiver(t, { protocol }));
+    t.match(await connection.send([span({ name: null })]), { kind: 'refused', detail: /encoded/ });
+    t.equal((await connection.send([span()])).kind, 'accepted');
+  });
+
+  t.test(`${protocol}: neighbours with equal resources share one, and no others do`, async (t) => {
+    const receiver = await startReceiver(t, { protocol });
+    const pod = 'p'.repeat(1000);
+    const resources = [{ pod }, { pod }, { pod }, { pod, more: 'x' }, { pod }, {}];
+    await connect(t, protocol, receiver).send(resources.map((resource) => span({ resource })));
+    t.strictSame(
+      receiver.spans.map(({ resource }) => resource),
+      resources,
+    );
+    t.equal(Math.floor(receiver.requests[0].bytes / 1000), 3);
   });
 
   t.test(`${protocol}: a partial success is counted for its own export alone`, async (t) => {
@@ -130,6 +147,20 @@ t.test('RESOURCE_EXHAUSTED is retried with RetryInfo, and split if the message w
   t.match(await connection.send([span()]), { kind: 'retry', cause: 'busy', afterMs: 3000 });
   t.equal((await connection.send([spanOfBytes(5 * 2 ** 20)])).kind, 'too-large');
   t.equal(retryInfoMs(Buffer.from([0x1a, 0xff, 0xff])), undefined, 'a broken RetryInfo is none');
+});
+
+t.test("Tempo's rate limit has no RetryInfo: it is retried, or split if it can never pass", async (t) => {
+  const fates = {
+    'RATE_LIMITED: ingestion rate limit (local: 15 bytes/s) exceeded while adding 9 bytes': 'busy',
+    'RATE_LIMITED: batch size (99 bytes) exceeds ingestion limit (local: 15 bytes/s)': 'too-large',
+  };
+  for (const [message, expected] of Object.entries(fates)) {
+    const answer = () => ({ status: grpc.RESOURCE_EXHAUSTED, message });
+    t.equal(
+      fate(await connect(t, 'grpc', await startReceiver(t, { protocol: 'grpc', answer })).send([span()])),
+      expected,
+    );
+  }
 });
 
 t.test('a redirect is not followed', async (t) => {

@@ -5,6 +5,7 @@ import net from 'node:net';
 import t from 'tap';
 import { isForbiddenAddress } from '../../../../lib/otlp/guard.ts';
 import { selfSigned } from '../../../support/certificate.ts';
+import { fakeClock } from '../../../support/fake-clock.ts';
 import { closedPort, cuttingProxy, listening, silentServer } from '../../../support/faulty-servers.ts';
 import { startReceiver } from '../../../support/receiver.ts';
 import { connect, PROTOCOLS, span, spanOfBytes } from './spans.ts';
@@ -32,6 +33,24 @@ for (const protocol of PROTOCOLS) {
     const slow = await startReceiver(t, { protocol, answer: () => ({ delay: 60_000 }) });
     for (const server of [await silentServer(t), slow])
       t.match(await send(t, server, { timeoutMs: 300 }), kept('no answer in 0.3 s'));
+  });
+
+  t.test(`${protocol}: a collector that never speaks is left no open socket`, async (t) => {
+    for (const scheme of ['http', 'https']) {
+      const server = await silentServer(t);
+      const connection = connect(t, protocol, withScheme(scheme, server), { timeoutMs: 100 });
+      while (server.sockets.size < 3) await connection.send([span()]);
+      await t.resolves(server.untilAllClosed(), scheme);
+    }
+  });
+
+  t.test(`${protocol}: a timeout of 0 is no limit`, async (t) => {
+    const clock = fakeClock();
+    const answer = () => clock.advance(86_400_000).then(() => ({ delay: 300 }));
+    const receiver = await startReceiver(t, { protocol, answer });
+    const sendWithin = (timeoutMs) => connect(t, protocol, receiver, { timeoutMs }, {}, clock).send([span()]);
+    t.equal((await sendWithin(0)).kind, 'accepted');
+    t.match(await sendWithin(undefined), kept('no answer in 10 s'));
   });
 
   t.test(`${protocol}: a connection that is cut, at any point`, async (t) => {
@@ -103,6 +122,15 @@ t.test('plain HTTP to a TLS port, as a Go server answers it', async (t) => {
   const refuse = (socket) => socket.resume().end('HTTP/1.0 400 Bad Request\r\n\r\nThis port wants TLS.\n');
   const connection = connect(t, 'http/protobuf', await listening(t, net.createServer(refuse)));
   t.match(await connection.send([span()]), kept(/TLS port/));
+});
+
+t.test('an HTTP status stands, whatever becomes of the body', async (t) => {
+  const endings = [(reply) => reply.write('x', () => reply.destroy()), (reply) => reply.write(Buffer.alloc(2 ** 21))];
+  for (const end of [...endings, (reply) => reply.end('OK')]) {
+    const server = http.createServer((request, reply) => request.resume().on('end', () => end(reply)));
+    const outcome = await connect(t, 'http/protobuf', await listening(t, server)).send([span()]);
+    t.strictSame(outcome, { kind: 'accepted', rejected: 0 });
+  }
 });
 
 t.test('the ranges that the guard refuses, with no connection', async (t) => {
