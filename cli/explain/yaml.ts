@@ -76,6 +76,7 @@ function expanded(value: unknown): unknown {
 // Text that was copied from a web page or a chat brings these along, and the parser's error does not name them.
 const PASTED: [pattern: RegExp, cause: string][] = [
   [/^ {0,3}(```|~~~)/, 'is a Markdown fence: remove it'],
+  [/^\s*\/[/*]/, 'is a comment that neither JSON nor YAML allows: remove it'],
   [/^[ \t-]*\u00a0|^[^#]*([:,]\u00a0|\u00a0([:#]|$))/, 'has a no-break space (U+00A0): type a plain space there'],
 ];
 

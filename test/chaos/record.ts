@@ -41,7 +41,7 @@ export function notePod(record, pod, isGone?) {
   noteState(record, ownerOf(pod).name, pod, isGone, { phase, reason, containers });
 }
 
-/** All that is known of the Jobs that `findings` begin with. They are gone with the cluster, and a run is never the same. */
+/** All that was recorded of the Jobs named in `findings`. It is printed because a run cannot be repeated exactly. */
 export function evidenceFor(findings, record, spans) {
   const isNamed = (name) => findings.some((finding) => new RegExp(`^${name}\\b`).test(finding));
   const time = (ms) => new Date(ms).toISOString();

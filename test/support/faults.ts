@@ -81,7 +81,7 @@ export async function apiConnectionsOf({ status }) {
   return peers.filter((peer) => peer?.[1] === status.podIP).map((peer) => peer[2]);
 }
 
-/** As a load balancer that loses its table: open connections to the API server go silent, and new ones work. */
+/** Makes the pod's open connections to the API server go silent while new ones work, as a restarted load balancer does. */
 export async function silence(t, pod) {
   const ports = await apiConnectionsOf(pod);
   await addRules(

@@ -31,7 +31,7 @@ export async function follow(t, path, query, onObject) {
     return metadata.resourceVersion;
   }
 
-  /** A list of the present would skip what has happened since the API server came back. */
+  /** Lists at the oldest version that the API server still has, so that the next watch replays every change since. */
   const listOldest = ({ message }) =>
     list(/\((\d+)\)/.exec(message)?.[1]).catch((error) => (error.status === 410 ? list() : Promise.reject(error)));
 

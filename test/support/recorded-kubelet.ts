@@ -42,7 +42,7 @@ async function registerNode(t, name) {
   });
 }
 
-/** Writes in lanes, each pod always in the same one, so that its statuses keep their order. */
+/** Writes through parallel queues. A pod always uses the same one, so that its statuses keep their order. */
 function writer(t) {
   const lanes = Array.from({ length: WRITES_AT_ONCE }, () => Promise.resolve());
   let isStopped = false;
@@ -122,7 +122,7 @@ export async function recordedKubelet(t, { plan, onEnd }: Options = {}) {
 
   const running = () => [...runs.values()].filter((run) => run.isStarted && !run.hasEnded).map(({ pod }) => pod);
   return {
-    /** For a pod's spec. It passes the scheduler by, and tolerates a heartbeat that is late. */
+    /** For a pod's spec. It bypasses the scheduler, and tolerates the taint of a late heartbeat. */
     placement: { nodeName, tolerations: [{ operator: 'Exists' }] },
     /** The pods that run now, as they were when they arrived. */
     running,

@@ -1,4 +1,4 @@
-// Pod statuses in the shape that the real kubelet gives them. test/e2e/recorded-kubelet.test.ts holds the two together.
+// Pod statuses in the shape that the real kubelet gives them. test/e2e/recorded-kubelet.test.ts compares the two.
 import { createHash } from 'node:crypto';
 
 export interface Exit {

@@ -92,7 +92,7 @@ t.test('an error names the line, and quotes nothing', async (t) => {
   t.throws(() => parse('just words'), /^f:1: not a Kubernetes object/);
 });
 
-t.test('an error names a Markdown fence or a no-break space, and its line', async (t) => {
+t.test('an error names a Markdown fence, a // comment or a no-break space, and its line', async (t) => {
   const check = (text) => () => parse(text).map((manifest) => checked(manifest, 'Job'));
   const json = JSON.stringify(job, null, 2);
   for (const [line, text] of [
@@ -103,6 +103,7 @@ t.test('an error names a Markdown fence or a no-break space, and its line', asyn
     [22, `${JOB}---\n${JOB}\`\`\`\n`],
   ])
     t.throws(check(text), new RegExp(`; line ${line} is a Markdown fence`));
+  t.throws(check(`// The Job\n${json}`), /; line 1 is a comment that neither JSON nor YAML allows/);
   for (const [line, text] of [
     [1, JOB.replaceAll(': ', ':\u00a0')],
     [2, JOB.replace('Job', 'Job\u00a0')],
