@@ -48,8 +48,12 @@ t.test('hostNetwork is refused where Pod Security would refuse the pods', async 
 
 t.test("with hostNetwork it admits pods, finds a collector's Service, and rolls out on a full cluster", async (t) => {
   const { ns, apply } = await release(t);
-  for (const stallSeconds of [100, 200]) await apply({ ...ON_HOST, stallSeconds }, '--wait', '--timeout=60s');
-  const pods = await api.list('v1', 'Pod', ns.name);
+  for (const stallSeconds of [100, 200]) {
+    await apply({ ...ON_HOST, stallSeconds });
+    // Not --wait, with which Helm 3 is content with no replica if one may be unavailable.
+    await ns.kubectl(['rollout', 'status', 'deployment/jobtracer', '--timeout=60s']);
+  }
+  const pods = await api.list('v1', 'Pod', ns.name, { fieldSelector: 'status.phase=Running' });
   t.strictSame(
     pods.map(({ status }) => status.podIP),
     [NODE_IP],

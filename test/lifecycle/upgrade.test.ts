@@ -39,6 +39,7 @@ const obstacle = releaseObstacle();
 if (obstacle && process.env.CI) throw new Error(obstacle);
 
 const scale = (count) => api.patch(DEPLOYMENT, { spec: { replicas: count } });
+const pause = (paused) => api.patch(DEPLOYMENT, { spec: { paused } });
 const untilLeader = (isWanted) =>
   until('the next leader', async () => {
     const { leader } = await replicas();
@@ -116,7 +117,8 @@ t.test('an upgrade from the last release', { skip: obstacle }, async (t) => {
   const [isOld, isNew] = [runs(release.images.webhook), runs(images.webhook)];
 
   // The pause holds the rollout where old and new replicas run side by side, under the new manifests.
-  await api.patch(DEPLOYMENT, { spec: { paused: true } });
+  await pause(true);
+  t.teardown(() => pause(false));
   await applyManifests(images);
   const newReplica = await startNewReplica(t, release.images.sidecar);
 
@@ -140,7 +142,7 @@ t.test('an upgrade from the last release', { skip: obstacle }, async (t) => {
   await t.test('no pod misses admission while the rollout moves the port', async (t) => {
     const ports = new Set();
     const admitted = [];
-    await api.patch(DEPLOYMENT, { spec: { paused: false } });
+    await pause(false);
     await until('the old replicas to go', async () => {
       admitted.push(await ns.dryRun());
       const pods = await servicePods();

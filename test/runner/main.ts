@@ -56,6 +56,12 @@ function runTier(tier, prefix = [], chosen = filesIn(tier)) {
   return Readable.from(chosen).forEach(runFile, { concurrency: FILES_AT_ONCE[tier] });
 }
 
+async function runLifecycle(entrance, chosen) {
+  // Built here, as no registry can be reached from inside a cluster.
+  if (chosen.includes(UPGRADE) && !releaseObstacle()) await buildRelease();
+  await runTier('lifecycle', [entrance], chosen);
+}
+
 /** `verb` is `up` for a cluster with jobtracer in it, and `bare` for one without. */
 async function runLifecycleOnOwnCluster(verb, chosen) {
   if (chosen.length === 0) return;
@@ -67,7 +73,7 @@ async function runLifecycleOnOwnCluster(verb, chosen) {
   ];
   process.once('exit', () => spawnSync(...cluster('down')));
   await run(...cluster(verb));
-  await runTier('lifecycle', [join(CLUSTER_DIR, 'in')], chosen);
+  await runLifecycle(join(CLUSTER_DIR, 'in'), chosen);
   await run(...cluster('down'));
 }
 
@@ -89,10 +95,8 @@ async function runClusterTiers() {
     return process.env.CI ? record('cluster', () => ({ failed: 1, output: message })) : console.log(message);
   }
   await withCluster(async () => {
-    // Here, as no registry can be reached from inside a cluster.
-    if (files.includes(UPGRADE) && !releaseObstacle()) await buildRelease();
     for (const tier of ['quiet', 'e2e']) await runTier(tier, [statePath('in')]);
-    if (filesIn('disruptive').length === 0) return runTier('lifecycle', [statePath('in')]);
+    if (filesIn('disruptive').length === 0) return runLifecycle(statePath('in'), filesIn('lifecycle'));
     await runSideBySide();
   }).catch((error) => record('cluster', () => ({ failed: 1, output: error.stack })));
 }
