@@ -12,10 +12,15 @@ function recordBytes(record: Record<string, unknown>): number {
   return bytes;
 }
 
+// A pod's spans come in a row and share their resource, which is then measured once.
+let last: { resource: Span['resource']; bytes: number } | undefined;
+
 export const spanSignal: Signal<Span> = {
   estimateBytes({ name, error, attributes, events, resource }) {
-    const own = 96 + valueBytes(name) + valueBytes(error) + recordBytes(attributes) + recordBytes(resource);
-    return events.reduce((bytes, event) => bytes + valueBytes(event.name) + recordBytes(event.attributes), own);
+    if (last?.resource !== resource) last = { resource, bytes: recordBytes(resource) };
+    let bytes = 96 + valueBytes(name) + valueBytes(error) + recordBytes(attributes) + last.bytes;
+    for (const event of events) bytes += valueBytes(event.name) + recordBytes(event.attributes);
+    return bytes;
   },
   // Each protocol's code is loaded on first use, so a sidecar holds none of it while it waits.
   load: async (protocol) => (await (protocol === 'grpc' ? import('./spans-grpc.ts') : import('./spans-http.ts'))).open,
