@@ -3,7 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
 import { ROOT } from '../cluster/layout.ts';
+import { connectProxy } from '../support/faulty-servers.ts';
+import { startReceiver } from '../support/receiver.ts';
 import { run } from '../support/run.ts';
+import { span } from './lib/otlp/spans.ts';
 
 // Outside the project, so that no node_modules is in reach.
 const dist = mkdtempSync(join(tmpdir(), 'jobtracer-dist-'));
@@ -40,6 +43,20 @@ t.test('a waiting sidecar holds no exporter, and one that sends over HTTP holds 
   t.equal(count(read(dist, 'sidecar/main.cjs'), 'opentelemetry.js.api.'), 0);
   t.equal(count(read(dist, 'sidecar/http.cjs'), 'GRPC_NODE_VERBOSITY'), 0);
 });
+
+for (const protocol of ['grpc', 'http/protobuf']) {
+  t.test(`the sidecar's bundle for ${protocol} sends through a proxy`, async (t) => {
+    const receiver = await startReceiver(t, { protocol });
+    const proxy = await connectProxy(t, receiver);
+    const collector = { protocol, url: `http://collector.test:4317${protocol === 'grpc' ? '' : '/v1/traces'}` };
+    const script = `const transport = await require('./${protocol.split('/')[0]}.cjs').open(${JSON.stringify(collector)}, {});
+      await transport.send([${JSON.stringify(span())}]);
+      transport.close();`;
+    const options = { cwd: join(dist, 'sidecar'), env: { http_proxy: proxy.endpoint } };
+    await run(process.execPath, ['--jitless', '--input-type=commonjs', '-e', `(async () => { ${script} })()`], options);
+    t.strictSame([proxy.tunnels.map(({ target }) => target), receiver.spans.length], [['collector.test:4317'], 1]);
+  });
+}
 
 t.test('each bundle comes with the licences of the libraries in it', async (t) => {
   t.match(read(dist, 'THIRD-PARTY.txt'), /^fastify \d.* \(MIT\)\n\nMIT License/m);

@@ -72,14 +72,31 @@ t.test("a watch's error carries the pause, from its header or its event", async 
   for (const _ of 'ab') await t.rejects(kube.watch(PODS, '1', undefined, t.fail), { status: 429, retryAfterMs: 3000 });
 });
 
+function trickle(reply, status = 200) {
+  const dripping = setInterval(() => reply.write(' '), 20);
+  reply.on('close', () => clearInterval(dripping)).writeHead(status, JSON_TYPE);
+}
+
 t.test('an answer that trickles ends at the deadline, whatever its status', async (t) => {
   for (const status of [200, 500]) {
-    const { kube } = await served(t, (reply) => {
-      const trickle = setInterval(() => reply.write(' '), 20);
-      reply.on('close', () => clearInterval(trickle)).writeHead(status, JSON_TYPE);
-    });
+    const { kube } = await served(t, (reply) => trickle(reply, status));
     await t.rejects(kube.get('/', 300), /did not (finish its )?answer in 0.3 s/);
   }
+});
+
+t.test('a watch that trickles ends, and a page that does is asked for again in a smaller size', async (t) => {
+  const { setTimeout: real } = globalThis;
+  const isLongDeadline = (ms) => ms === 35_000 || ms === 60_000;
+  t.intercept(globalThis, 'setTimeout', {
+    value: (run, ms, ...rest) => real(run, isLongDeadline(ms) ? 1000 : ms, ...rest),
+  });
+  const page = '{"items":[1],"metadata":{"resourceVersion":"7"}}';
+  const { kube } = await served(t, (reply, _, { url }) =>
+    url.includes('limit=16') ? reply.end(page) : trickle(reply),
+  );
+  const watching = t.rejects(kube.watch(PODS, '1', undefined, t.fail), /answer in 35 s/);
+  t.equal(await kube.list(PODS, () => {}), '7');
+  await watching;
 });
 
 t.test('an answer that is cut off fails', async (t) => {

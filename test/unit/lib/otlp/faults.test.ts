@@ -25,6 +25,7 @@ for (const protocol of PROTOCOLS) {
     const down = await closedPort(t);
     const connection = connect(t, protocol, down);
     for (let i = 0; i < 3; i++) t.match(await connection.send([span()]), kept('the connection was refused'));
+    t.match(await send(t, withScheme('https', down)), kept('the connection was refused'));
     await startReceiver(t, { protocol, port: down.port });
     t.equal((await connection.send([span()])).kind, 'accepted');
   });
@@ -112,7 +113,7 @@ for (const protocol of PROTOCOLS) {
 
   t.test(`${protocol}: a tenant's address does not lead to loopback, by name or by number`, async (t) => {
     const server = await silentServer(t);
-    for (const address of [server, byName(server)])
+    for (const address of [server, byName(server), withScheme('https', byName(server))])
       t.match(await send(t, address, { guarded: true }), { cause: 'misconfigured', detail: /loopback/ });
     t.equal(server.sockets.size, 0, 'no connection was made');
   });
