@@ -4,7 +4,7 @@ import { TERMINATION_MESSAGE_PATH } from '../lib/kube/names.ts';
 import type { Pod } from '../lib/kube/objects.ts';
 import { Connection } from '../lib/otlp/connection.ts';
 import { spanSignal } from '../lib/otlp/spans.ts';
-import { awaitsExits, observePod, type PodHistory } from '../lib/trace/history/pod-history.ts';
+import { observePod, type PodHistory } from '../lib/trace/history/pod-history.ts';
 import { formatReceipt, receiptOf } from '../lib/trace/receipt.ts';
 import { isClosed, type Span } from '../lib/trace/span.ts';
 import { podScope, toSpan } from '../lib/trace/spans/assemble.ts';
@@ -67,7 +67,6 @@ export class Reporter {
   }
 
   #unsent(history: PodHistory): Span[] {
-    if (awaitsExits(history)) return [];
     const { context, traceId, podSpanId } = this.#identity;
     const stages = containerStages(history, context.failureLogs)
       .filter(isClosed)

@@ -4,7 +4,7 @@ import { messageOf } from '../lib/text.ts';
 import { log } from './log.ts';
 
 export const RETRY_CAUSES = ['unreachable', 'busy', 'misconfigured', 'too-large', 'refused'] as const;
-export const DROP_CAUSES = ['budget', 'refused', 'rejected', 'too-large', 'expired'] as const;
+export const DROP_CAUSES = ['budget', 'refused', 'rejected', 'too-large', 'expired', 'shed'] as const;
 export type DropCause = (typeof DROP_CAUSES)[number];
 
 const GAUGES = {
@@ -13,6 +13,8 @@ const GAUGES = {
   jobtracer_breakers_open: 'Namespaces where injection has backed off',
   jobtracer_jobtracers_not_ready: 'JobTracers that apply and whose Ready condition is False',
   jobtracer_namespaces_shed: 'Namespaces whose Jobs are not followed, for want of memory',
+  jobtracer_cache_bytes: 'The estimated size of the objects held',
+  jobtracer_cache_limit_bytes: 'The size of the objects held at which a namespace is shed',
   jobtracer_heap_used_bytes: 'The JavaScript heap in use',
   jobtracer_heap_limit_bytes: 'The size of the heap at which the process would abort',
   jobtracer_certificate_expiry_timestamp_seconds: 'When the serving certificate expires',
@@ -40,7 +42,10 @@ export function createMetrics(meter: Meter) {
     'Unfinished Jobs and pods that left between two watches',
   );
   const abruptTakeovers = counter('jobtracer_abrupt_takeovers_total', 'Takeovers from a leader that did not hand over');
-  for (const each of [watchGaps, vanished, abruptTakeovers]) each.add(0);
+  const sheds = counter('jobtracer_sheds_total', 'Times that a namespace was shed, for want of memory');
+  const faults = counter('jobtracer_faults_total', 'Times that the handling of one object threw an error');
+  const held = meter.createObservableGauge('jobtracer_objects_held', { description: 'Objects in memory, by kind' });
+  for (const each of [watchGaps, vanished, abruptTakeovers, sheds, faults]) each.add(0);
   // A series that first appears above zero shows no increase, so an alert would miss the first drop.
   for (const cause of DROP_CAUSES) dropped.add(0, { cause });
   for (const cause of RETRY_CAUSES) retried.add(0, { cause });
@@ -64,6 +69,12 @@ export function createMetrics(meter: Meter) {
     watchGaps,
     vanished,
     abruptTakeovers,
+    sheds,
+    held: (kind: string, read: () => number) => held.addCallback((result) => result.observe(read(), { kind })),
+    faulted(error: unknown, about: object): void {
+      faults.add(1);
+      log.error({ ...about, error: messageOf(error) }, 'an object could not be handled');
+    },
     drop: (spans: number, cause: DropCause) => dropped.add(spans, { cause }),
     gauge(name: keyof typeof GAUGES, read: () => number): void {
       meter.createObservableGauge(name, { description: GAUGES[name] }).addCallback((result) => result.observe(read()));

@@ -1,5 +1,7 @@
 import type { Clock } from '../lib/clock.ts';
-import type { Kube } from '../lib/kube/client.ts';
+import type { Kube, Selection } from '../lib/kube/client.ts';
+import { Informer, type InformerOptions, type Store } from '../lib/kube/informer.ts';
+import type { KubeObject } from '../lib/kube/objects.ts';
 import type { Metrics } from './metrics.ts';
 import type { Settings } from './settings.ts';
 
@@ -9,4 +11,21 @@ export interface Runtime {
   kube: Kube;
   metrics: Metrics;
   settings: Settings;
+}
+
+/** An informer that reports its failures to the service's log and metrics. */
+export function informerOf<T extends KubeObject>(
+  { kube, clock, metrics }: Runtime,
+  selection: Selection,
+  store: Store<T>,
+  options: Pick<InformerOptions, 'rewinds' | 'onGap'> = {},
+): Informer<T> {
+  const { resource } = selection;
+  return new Informer(selection, store, {
+    kube,
+    clock,
+    onError: (error) => metrics.apiFailed('watch', error, { resource }),
+    onFault: (error) => metrics.faulted(error, { resource }),
+    ...options,
+  });
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { networkInterfaces } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapStatistics } from 'node:v8';
 import { systemClock } from '../lib/clock.ts';
 import type { Kube } from '../lib/kube/client.ts';
 import { spanSignal } from '../lib/otlp/spans.ts';
@@ -9,8 +10,7 @@ import { Certificate } from './admission/certificate.ts';
 import { FactFinder } from './admission/facts.ts';
 import { review } from './admission/review.ts';
 import { admissionServer } from './admission/server.ts';
-import { Refusals } from './back-off/refusals.ts';
-import { type Caches, createCaches } from './cache/caches.ts';
+import type { Caches } from './cache/caches.ts';
 import { Controller } from './controller/controller.ts';
 import { CollectorClient } from './controller/export/collector-client.ts';
 import { healthServer } from './health.ts';
@@ -33,8 +33,14 @@ async function startServers(runtime: Runtime, caches: Caches, telemetry: Telemet
   const host = everyAddress();
   const certificate = new Certificate(settings.tlsDir);
   metrics.gauge('jobtracer_certificate_expiry_timestamp_seconds', () => certificate.expiresAt / 1000);
-  const refusals = new Refusals(caches.breakers, caches.workloads);
-  const reviewer = { facts: new FactFinder(runtime, caches), refusals, metrics, tracer: telemetry.tracer };
+  metrics.gauge('jobtracer_heap_used_bytes', () => getHeapStatistics().used_heap_size);
+  metrics.gauge('jobtracer_heap_limit_bytes', () => getHeapStatistics().heap_size_limit);
+  const reviewer = {
+    facts: new FactFinder(runtime, caches),
+    refusals: caches.refusals,
+    metrics,
+    tracer: telemetry.tracer,
+  };
   const admission = admissionServer(certificate, (body) => review(body, reviewer));
   let isReady = false;
   await healthServer(() => isReady, telemetry).listen({ host, port: settings.healthPort });
@@ -70,15 +76,10 @@ export async function serve(settings: Settings, kube: Kube): Promise<void> {
       : undefined,
   );
   const runtime = { clock: systemClock, kube, settings, metrics: telemetry.metrics };
-  const caches = createCaches(runtime);
-  const controller = new Controller(runtime, caches);
-  const servers = onlyNamespace ? undefined : await startServers(runtime, caches, telemetry);
+  const controller = new Controller(runtime);
+  const servers = onlyNamespace ? undefined : await startServers(runtime, controller.caches, telemetry);
 
   async function start(): Promise<void> {
-    const forAdmission = onlyNamespace ? [] : [caches.breakers, caches.quotas, caches.nodes];
-    await Promise.all([caches.policies, ...forAdmission].map((cache) => cache.start()));
-    await controller.listen();
-    await caches.workloads.start();
     await controller.start();
     await servers?.open();
     log.info({ namespace: onlyNamespace, collector: defaultDestination?.collector.url }, 'ready');

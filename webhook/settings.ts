@@ -1,3 +1,4 @@
+import { getHeapStatistics } from 'node:v8';
 import * as z from 'zod/mini';
 import { takeExporterVariables } from '../lib/otlp/connection.ts';
 import { ALLOWLIST_ENTRY } from './policy/allowlist.ts';
@@ -19,6 +20,9 @@ function listOf(pattern: RegExp, what: string) {
   const entries = z.array(matching(pattern, `a comma-separated list of ${what}`));
   return z._default(z.pipe(z.pipe(z.string(), split), entries), []);
 }
+
+// The rest is for the program itself, the maps of fixed size, and parsing a page of a list.
+const CACHE_SHARE_OF_HEAP = 0.55;
 
 const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 const image = matching(/^[a-zA-Z\d][\w./:@-]*$/, 'the name of an image');
@@ -94,6 +98,7 @@ export function readSettings(env: NodeJS.ProcessEnv, onlyNamespace?: string) {
     stallMs: read.JOBTRACER_STALL_SECONDS * 1000,
     spanBudget: read.JOBTRACER_SPAN_BUDGET,
     breakerMs: read.JOBTRACER_BREAKER_SECONDS * 1000,
+    cacheBytes: Math.round(getHeapStatistics().heap_size_limit * CACHE_SHARE_OF_HEAP),
     tlsDir: read.JOBTRACER_TLS_DIR,
     webhookPort: read.JOBTRACER_WEBHOOK_PORT,
     healthPort: read.JOBTRACER_HEALTH_PORT,

@@ -5,6 +5,7 @@ import type { LimitRange } from '../../lib/kube/objects.ts';
 import type { WireMetadata, WireObject } from '../../lib/kube/wire.ts';
 import { type Node, noUnfitNodes, type UnfitNodes, unfitnessOf } from '../../webhook/cache/nodes.ts';
 import { countsGrants, type ResourceQuota } from '../../webhook/cache/quotas.ts';
+import { trimNamespace } from '../../webhook/cache/trim-settings.ts';
 import {
   isExempt,
   type JobTracer,
@@ -105,7 +106,7 @@ export async function surroundingsOf(
     ...writtenLabels,
   };
   const exception = exceptionFor(name, Boolean(stored ?? additions.namespace), installation);
-  const namespace = { metadata: { name, labels } as WireMetadata };
+  const namespace = trimNamespace({ metadata: { name, labels } as WireMetadata });
   const policy = exception ? undefined : namespacePolicy(namespace, tracers, installation.settings);
 
   const labelDecides = !policy?.tracer?.spec?.collectorEndpoint?.trim() && writtenLabels?.[ENABLED_LABEL] === undefined;

@@ -41,9 +41,9 @@ export function verdictOn({ job, cronJob }: Workload, surroundings: Surroundings
   const { policy, limitRanges, tokenless, exception } = surroundings;
   const { settings, breakers } = installation;
   const pod = podOf(job, limitRanges);
-  const tracing = jobTracing(job, cronJob, policy);
+  const tracing = jobTracing(job, cronJob ? [cronJob] : [], policy);
   const breaker = breakers?.get(job.metadata.namespace);
-  const isOpen = breaker && isInForce(breaker, settings.sidecar.image);
+  const isOpen = breaker && isInForce(breaker, settings.sidecar.image, Date.now());
   const backOff = isOpen ? [breaker.reason] : [];
   const { reason, plan } = decide({
     ...surroundings,

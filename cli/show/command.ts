@@ -52,7 +52,11 @@ export async function show(text: string, options: Options): Promise<void> {
   const target = parseTarget(text);
   const cluster = new Cluster(options);
   const story = await readStory(cluster, target);
-  if (!options.watch) return console.log(render(story, options));
+  if (!options.watch) {
+    // Nothing more will be heard, so nothing is waited for.
+    story.advance(Number.POSITIVE_INFINITY);
+    return console.log(render(story, options));
+  }
 
   const { follow } = await import('./watch.ts');
   const interrupted = new AbortController();

@@ -2,6 +2,7 @@ import type { Selection } from '../../lib/kube/client.ts';
 import { batchOwner, createdAt } from '../../lib/kube/fields.ts';
 import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
 import type { KubeEvent } from '../../lib/kube/wire.ts';
+import { EVENT_SELECTORS } from '../../lib/trace/history/events.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import { Story } from './story.ts';
 
@@ -49,8 +50,7 @@ export function selectionsFor({ metadata, spec }: Job) {
   return {
     job: { resource: 'jobs', namespace, fieldSelector: `metadata.name=${name}` } satisfies Selection,
     pods: { resource: 'pods', namespace, labelSelector: labelSelector.join() } satisfies Selection,
-    // Every pod has one of each of these two reasons, and they tell nothing.
-    events: [events(`involvedObject.uid=${uid}`), events('involvedObject.kind=Pod,reason!=Scheduled,reason!=Created')],
+    events: [events(`involvedObject.uid=${uid}`), events(EVENT_SELECTORS.Pod)],
   };
 }
 

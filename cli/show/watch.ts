@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createNoopMeter } from '@opentelemetry/api';
+import { systemClock } from '../../lib/clock.ts';
 import type { Selection } from '../../lib/kube/client.ts';
-import { type Handlers, Informer, LONGEST_PAUSE_MS } from '../../lib/kube/informer.ts';
+import { Informer, LONGEST_PAUSE_MS, type Store } from '../../lib/kube/informer.ts';
+import { ObjectStore } from '../../lib/kube/object-store.ts';
 import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
 import type { KubeEvent } from '../../lib/kube/wire.ts';
 import { messageOf } from '../../lib/text.ts';
-import { createMetrics } from '../../webhook/metrics.ts';
 import type { Cluster } from '../cluster.ts';
 import { selectionsFor } from './read.ts';
 import type { Story } from './story.ts';
@@ -21,26 +21,42 @@ export async function* follow(cluster: Cluster, story: Story, signal: AbortSigna
   story.hasEvents &&= await cluster.may('watch', 'events');
 
   let trouble = { message: '', until: 0 };
-  function apiFailed(_operation: string, error: unknown): void {
+  function onError(error: unknown): void {
     trouble = { message: messageOf(error), until: Date.now() + TROUBLE_LASTS_MS };
   }
-  const metrics = { ...createMetrics(createNoopMeter()), apiFailed };
   const informers: { stop(): void }[] = [];
-  function start<T extends KubeObject>(selection: Selection, handlers: Handlers<T>, known: T[] = []): void {
-    const informer = new Informer(selection, handlers);
-    // So that its first list tells of an object that has gone since it was read.
-    for (const object of known) informer.objects.set(object.metadata.uid, object);
+  function start<T extends KubeObject>(selection: Selection, store: Store<T>): void {
+    const informer = new Informer(selection, store, {
+      kube: cluster.kube,
+      clock: systemClock,
+      onError,
+      onFault: onError,
+    });
     informers.push(informer);
-    void informer.start(cluster.kube, metrics);
+    void informer.start();
   }
 
+  const { store } = story;
   const { job, pods, events } = selectionsFor(story.job);
-  start<Job>(job, { onChange: (it) => story.seeJob(it), onGone: (it) => story.seeJob(it, Date.now()) }, [story.job]);
-  start<Pod>(pods, { onChange: (it) => story.seePod(it), onGone: (it) => story.seePod(it, Date.now()) }, story.pods);
-  if (story.hasEvents) for (const each of events) start<KubeEvent>(each, { trim: (it) => void story.seeEvent(it) });
+  const vanish = (uid: string) => store.vanish(uid);
+  start<Job>(job, {
+    put: (it) => story.seeJob(it),
+    remove: (it) => story.seeJob(it, 'seen'),
+    uids: () => store.jobUids(),
+    vanish,
+  });
+  start<Pod>(pods, {
+    put: (it) => story.seePod(it),
+    remove: (it) => story.seePod(it, 'seen'),
+    uids: () => store.podUids(undefined, true),
+    vanish,
+  });
+  const passOn = (event: KubeEvent) => void story.seeEvent(event);
+  if (story.hasEvents) for (const each of events) start(each, new ObjectStore(passOn, () => {}));
   try {
     // One tick more than the Job lasts, as its pods and Events come on watches of their own.
     for (let wasOver = false; !signal.aborted && !(wasOver && story.isOver); await sleep(TICK_MS)) {
+      story.advance(Date.now());
       wasOver = story.isOver;
       yield trouble.until > Date.now() ? trouble.message : undefined;
     }

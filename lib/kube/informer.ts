@@ -1,23 +1,33 @@
 // The client library's informer stops for good on most errors, does not page, and keys objects by name.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { log } from '../../webhook/log.ts';
-import type { Metrics } from '../../webhook/metrics.ts';
 import { backoffMs } from '../backoff.ts';
+import { type Clock, sleep } from '../clock.ts';
 import { messageOf } from '../text.ts';
 import type { Kube, Selection } from './client.ts';
 import type { KubeObject } from './objects.ts';
-import { ApiError, hasStatus } from './request.ts';
+import { ApiError, hasStatus, retryAfterMsOf } from './request.ts';
 
-export interface Handlers<T> {
+/** What an informer keeps up to date. Objects are known by their UID. */
+export interface Store<T> {
+  put(object: T): void;
+  /** A watch has shown the object's deletion. */
+  remove(object: T): void;
+  /** The objects that it takes to be in the cluster. */
+  uids(): Iterable<string>;
+  /** A new list shows that the object left while no watch ran. */
+  vanish(uid: string): void;
+}
+
+export interface InformerOptions {
+  kube: Pick<Kube, 'list' | 'watch'>;
+  clock: Clock;
+  /** A list or a watch has failed, and will be tried again. */
+  onError(error: unknown): void;
+  /** The store has thrown for one object. The watch goes on for the others. */
+  onFault(error: unknown): void;
   /** After a watch has expired, go on from the oldest state that the server has, so as to see every change since. */
   rewinds?: boolean;
   /** A watch has expired, and what came and went before the next one is unknown. */
-  onGap?: () => void;
-  /** Gives the part worth keeping, or nothing for an object of no interest. */
-  trim?: (object: T) => T | undefined;
-  onChange?: (object: T, before: T | undefined) => void;
-  /** `wasSeen` is false when a new list shows that the object left while no watch ran. */
-  onGone?: (object: T, wasSeen: boolean) => void;
+  onGap?(): void;
 }
 
 const FIRST_PAUSE_MS = 200;
@@ -33,105 +43,120 @@ const isUnknownVersion = (error: unknown): boolean =>
 const oldestVersionIn = (error: unknown): string | undefined =>
   /too old resource version: \d+ \((\d+)\)/.exec(messageOf(error))?.[1];
 
-/** Keeps a copy of the selected objects, by UID, until it is stopped. */
+/** A resource whose CRD is missing counts as away: asking is as cheap, and it must be noticed as soon as it is back. */
+const isAway = (error: unknown): boolean =>
+  error !== undefined && (!(error instanceof ApiError) || error.status === 404);
+
+/** Lists and watches the selected objects into a store, until it is stopped. */
 export class Informer<T extends KubeObject> {
-  readonly objects = new Map<string, T>();
   /** When a watch last ran to its end, which shows that it was not silent. */
   completeUntil = 0;
   readonly #selection: Selection;
-  readonly #handlers: Handlers<T>;
+  readonly #store: Store<T>;
+  readonly #options: InformerOptions;
   readonly #stopped = new AbortController();
+  /** For each `relist` under way, the objects of which the watch has brought newer states. */
+  readonly #overtaken = new Set<Set<string>>();
   #version: string | undefined;
   /** The version to list at, until a watch from there has worked. */
   #rewoundTo: string | undefined;
 
-  constructor(selection: Selection, handlers: Handlers<T>) {
+  constructor(selection: Selection, store: Store<T>, options: InformerOptions) {
     this.#selection = selection;
-    this.#handlers = handlers;
+    this.#store = store;
+    this.#options = options;
   }
 
   /** Resolves once the first list is in. */
-  start(kube: Kube, metrics: Metrics): Promise<void> {
-    return new Promise((onListed) => void this.#run(kube, metrics, onListed));
+  start(): Promise<void> {
+    return new Promise((onListed) => void this.#run(onListed));
   }
 
   stop(): void {
     this.#stopped.abort();
   }
 
-  async #run(kube: Kube, metrics: Metrics, onListed: () => void): Promise<void> {
+  /** Gives the store one namespace's objects again, while the watch goes on. It throws if that fails. */
+  async relist(namespace: string): Promise<void> {
+    if (!this.#version) throw new Error('a full list is under way');
+    const overtaken = new Set<string>();
+    this.#overtaken.add(overtaken);
+    const put = (object: T) => overtaken.has(object.metadata.uid) || this.#guarded(() => this.#store.put(object));
+    try {
+      // A list of the present could be ahead of the watch, whose next events would then turn objects back.
+      await this.#options.kube.list<T>({ ...this.#selection, namespace }, put, this.#version);
+    } finally {
+      this.#overtaken.delete(overtaken);
+    }
+  }
+
+  async #run(onListed: () => void): Promise<void> {
+    const { clock, onError } = this.#options;
     const { signal } = this.#stopped;
     const failures = { away: 0, refusing: 0 };
     while (!signal.aborted) {
       let watchedSince = Number.POSITIVE_INFINITY;
       let error: unknown;
       try {
-        this.#version ??= await this.#list(kube);
+        this.#version ??= await this.#list();
         onListed();
-        watchedSince = Date.now();
-        await this.#watch(kube, this.#version);
+        watchedSince = clock.monotonic();
+        await this.#watch(this.#version);
       } catch (caught) {
         error = caught;
       }
       if (signal.aborted) return;
       if (isUnknownVersion(error)) this.#expire(error);
-      else if (error) metrics.apiFailed('watch', error, { resource: this.#selection.resource });
-      const kind = error && !(error instanceof ApiError) ? 'away' : 'refusing';
-      if (Date.now() - watchedSince > HEALTHY_WATCH_MS) failures.away = failures.refusing = 0;
-      else await sleep(backoffMs(++failures[kind], FIRST_PAUSE_MS, LONGEST_PAUSE_MS[kind]));
+      else if (error) onError(error);
+      const kind = isAway(error) ? 'away' : 'refusing';
+      if (clock.monotonic() - watchedSince > HEALTHY_WATCH_MS) failures.away = failures.refusing = 0;
+      else
+        await sleep(
+          clock,
+          Math.max(backoffMs(++failures[kind], FIRST_PAUSE_MS, LONGEST_PAUSE_MS[kind]), retryAfterMsOf(error)),
+        );
     }
   }
 
   #expire(error: unknown): void {
-    const { rewinds, onGap } = this.#handlers;
+    const { rewinds, onGap } = this.#options;
     if (this.#version) onGap?.();
     this.#version = undefined;
     // In a busy cluster the oldest version can expire during its list, time after time.
     this.#rewoundTo = rewinds && !this.#rewoundTo ? oldestVersionIn(error) : undefined;
   }
 
-  async #watch(kube: Kube, from: string): Promise<void> {
+  async #watch(from: string): Promise<void> {
+    const { kube, clock } = this.#options;
     await kube.watch<T>(this.#selection, from, this.#stopped.signal, ({ type, object }) => {
       this.#version = object.metadata.resourceVersion;
       this.#rewoundTo = undefined;
       if (type !== 'BOOKMARK') this.#apply(object, type === 'DELETED');
     });
-    this.completeUntil = Date.now();
+    this.completeUntil = clock.now();
   }
 
-  async #list(kube: Kube): Promise<string> {
-    const missing = new Map(this.objects);
+  async #list(): Promise<string> {
+    const missing = new Set(this.#store.uids());
     const onObject = (object: T) => {
-      const { uid, resourceVersion } = object.metadata;
-      if (missing.get(uid)?.metadata.resourceVersion !== resourceVersion) this.#apply(object, false);
-      missing.delete(uid);
+      missing.delete(object.metadata.uid);
+      this.#apply(object, false);
     };
-    const version = await kube.list<T>(this.#selection, onObject, this.#rewoundTo);
-    for (const [uid, object] of missing) {
-      this.objects.delete(uid);
-      this.#guarded(() => this.#handlers.onGone?.(object, false));
-    }
+    const version = await this.#options.kube.list<T>(this.#selection, onObject, this.#rewoundTo);
+    for (const uid of missing) this.#guarded(() => this.#store.vanish(uid));
     return version;
   }
 
-  #apply(raw: T, isGone: boolean): void {
-    this.#guarded(() => {
-      const { trim, onChange, onGone } = this.#handlers;
-      const object = trim ? trim(raw) : raw;
-      const before = this.objects.get(raw.metadata.uid);
-      if (!object || isGone) this.objects.delete(raw.metadata.uid);
-      else this.objects.set(raw.metadata.uid, object);
-      if (object && isGone) onGone?.(object, true);
-      else if (object) onChange?.(object, before);
-    });
+  #apply(object: T, isGone: boolean): void {
+    for (const overtaken of this.#overtaken) overtaken.add(object.metadata.uid);
+    this.#guarded(() => (isGone ? this.#store.remove(object) : this.#store.put(object)));
   }
 
-  /** One odd object must not stop the watch for every other. */
   #guarded(handle: () => void): void {
     try {
-      handle();
+      if (!this.#stopped.signal.aborted) handle();
     } catch (error) {
-      log.error({ resource: this.#selection.resource, error: messageOf(error) }, 'an object could not be handled');
+      this.#options.onFault(error);
     }
   }
 }

@@ -1,13 +1,14 @@
 // The service's informer and election, run here against the real API server in a namespace of their own.
 import { subscribe } from 'node:diagnostics_channel';
-import { once } from 'node:events';
 import { metrics as otel } from '@opentelemetry/api';
 import t from 'tap';
+import { systemClock } from '../../lib/clock.ts';
 import { Kube } from '../../lib/kube/client.ts';
-import { Informer } from '../../lib/kube/informer.ts';
 import { loadKubeConfig } from '../../lib/kube/kubeconfig.ts';
+import { ObjectStore } from '../../lib/kube/object-store.ts';
 import { Election } from '../../webhook/controller/leader/election.ts';
 import { createMetrics } from '../../webhook/metrics.ts';
+import { informerOf } from '../../webhook/runtime.ts';
 import { api, leaseIn, namespace, ref, until } from '../support/index.ts';
 
 t.jobs = 3;
@@ -33,35 +34,52 @@ await t.test('lists are paged, of the present and of an earlier version', async 
   await kube.list(selection, ({ metadata }) => names.push(metadata.name), version);
   t.strictSame([requests, names.length, names.includes('later')], [4, 260, false]);
 
-  const informer = new Informer(selection, {});
+  const store = new ObjectStore(
+    (object) => object.data?.state ?? 'first',
+    () => {},
+  );
+  const informer = informerOf({ kube, clock: systemClock, metrics }, selection, store);
   t.teardown(() => informer.stop());
-  await informer.start(kube, metrics);
-  t.equal(informer.objects.size, 261, 'an informer starts when its last page is in');
+  await informer.start();
+  t.equal(store.size, 261, 'an informer starts when its last page is in');
+
+  const [changed, ...others] = await api.list('v1', 'ConfigMap', ns.name, { labelSelector: 'paged' });
+  for (const { metadata } of others) store.vanish(metadata.uid);
+  await Promise.all([informer.relist(ns.name), api.patch(changed, { data: { state: 'second' } })]);
+  t.equal(store.size, 261, 'and lists a namespace again while it watches');
+  t.ok(await until('the change', () => store.get(changed.metadata.uid) === 'second'));
 });
 
 async function candidate(t, ns, holdsOlderThan = () => false) {
-  const election = new Election({ kube: connect(), metrics, settings: { namespace: ns.name } }, holdsOlderThan);
-  const state = { election, isLeading: false };
-  election.on('elected', () => Object.assign(state, { isLeading: true }));
-  election.on('deposed', () => Object.assign(state, { isLeading: false }));
+  const state = { isLeading: false, heard: new Set(), heardAtElection: undefined };
+  const election = new Election(
+    { kube: connect(), clock: systemClock, metrics, settings: { namespace: ns.name } },
+    {
+      holdsOlderThan,
+      onReport: (uid) => state.heard.add(uid),
+      onElected(signal) {
+        Object.assign(state, { isLeading: true, heardAtElection: state.heard.size });
+        signal.addEventListener('abort', () => Object.assign(state, { isLeading: false }));
+      },
+    },
+  );
   t.teardown(() => election.release());
   await election.watch();
-  return state;
+  return Object.assign(state, { election });
 }
 
 t.test('a handover carries more reports than one Lease can hold', async (t) => {
   const ns = await namespace(t, { labelled: false });
   const [first, second] = [await candidate(t, ns), await candidate(t, ns)];
-  const heard = new Set();
-  second.election.on('report', (uid) => heard.add(uid));
   first.election.campaign();
-  await once(first.election, 'elected');
+  await until('the first to lead', () => first.isLeading);
   second.election.campaign();
   for (let count = 0; count < 6000; count++) {
-    first.election.bulletin.post({ kind: 'job', uid: crypto.randomUUID(), sent: new Set(['job']), isDone: false });
+    first.election.feed.report({ kind: 'job', uid: crypto.randomUUID(), sent: new Set(['job']), isDone: false });
   }
-  await Promise.all([once(second.election, 'elected'), first.election.release()]);
-  t.equal(heard.size, 6000, 'all before the next leader begins');
+  await first.election.release();
+  await until('the second to lead', () => second.isLeading);
+  t.equal(second.heardAtElection, 6000, 'all before the next leader begins');
 
   await api.delete(leaseIn(ns.name));
   t.ok(await until('a deleted Lease to return', () => api.read(leaseIn(ns.name))));

@@ -11,11 +11,11 @@ import {
   tracedNamespace,
   traceparentOf,
   untilAdmitted,
-  untilBreaker,
+  untilSecondJobTrips,
 } from '../e2e/harm/outcome.ts';
 import { api, podOf, untilObject } from '../support/index.ts';
 
-t.test("a policy that allows only the workload's images delays one Job, and no other", async (t) => {
+t.test("a policy that allows only the workload's images delays two Jobs, and no other", async (t) => {
   const ns = await tracedNamespace(t, { labelled: true, tracer: {} });
   const lift = await requireOfPods(t, ns, OWN_IMAGES);
   const first = await ns.run('first');
@@ -24,7 +24,7 @@ t.test("a policy that allows only the workload's images delays one Job, and no o
   t.ok(late <= 5000, `its pod came ${late} ms after the Job`);
   t.equal(reasonOf(pod), 'sidecar-refused');
   t.ok(traceparentOf(pod.spec.containers[0]), 'only the sidecar is left out');
-  t.equal(await untilBreaker(ns), 'sidecar-refused');
+  t.equal(await untilSecondJobTrips(ns), 'sidecar-refused');
 
   const next = await Promise.all([1, 2, 3, 4].map((index) => ns.run(`next-${index}`, PARKED)));
   for (const job of next) t.equal(reasonOf(await podOf(job)), 'sidecar-refused');

@@ -20,8 +20,8 @@ export interface Facts extends Surroundings {
   job: Job;
   tracing: Tracing;
   unfitNodes: UnfitNodes;
-  /** The reasons of the namespace's breaker and of the suspicion about this Job. */
-  backOff: (Breaker['reason'] | undefined)[];
+  /** The reasons of the namespace's breaker, of the suspicion about this Job, and of a namespace that is shed. */
+  backOff: (Breaker['reason'] | 'namespace-shed' | undefined)[];
   /** The pod's span ID, unless it has one from an earlier pass through admission. */
   newSpanId: string;
   settings: Pick<Settings, 'sidecar' | 'spanBudget'>;
@@ -116,7 +116,7 @@ function whyNoSidecar(
     predict(pod, { spec: pod.spec, workload, job, unfitNodes }, facts, isRepeat),
   );
   if (reason && (policy.sidecar === 'Auto' || isObstacle(reason))) return reason;
-  return backOff.find((each) => each === 'sidecar-refused' || each === 'sidecar-failed');
+  return backOff.find((each) => each !== undefined && each !== 'patch-refused');
 }
 
 /** A label that the Job's selector excludes would make its controller create pods without end. */

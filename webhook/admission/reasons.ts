@@ -61,6 +61,10 @@ const OBSTACLES = {
     why: 'The sidecar lately could not be pulled or run in this namespace.',
     remedy: 'Check `JOBTRACER_SIDECAR_IMAGE` and its pull secrets.',
   },
+  'namespace-shed': {
+    why: "jobtracer's memory is full and it has shed this namespace, so it could not free a pod that is stuck on the sidecar.",
+    remedy: "Delete Jobs or pods that are not needed, or raise jobtracer's memory limit.",
+  },
   windows: { why: 'The pod runs on Windows, and the sidecar does not.', remedy: NONE_NEEDED },
   architecture: { why: 'The pod asks for a processor other than amd64 or arm64.', remedy: NONE_NEEDED },
   'virtual-node': {

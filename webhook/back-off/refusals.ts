@@ -1,7 +1,8 @@
 // A policy engine may refuse the pod after we have answered. The only signs are a pod that never appears, and
-// perhaps an Event. The Job's next try then goes in with less, and if that pod appears, the fault may be ours.
-// A slow answer or an outage looks the same, so a namespace backs off only when an Event tells of a true refusal.
-
+// perhaps an Event. The Job's next pod then gets fewer of our changes, and if that one appears, the fault may be ours.
+// A slow answer or an outage looks the same, so only an Event that tells of a true refusal counts as evidence.
+import { BoundedMap } from '../../lib/bounded-map.ts';
+import type { Clock, Timer } from '../../lib/clock.ts';
 import { batchOwner, createdAt, isOurSidecar } from '../../lib/kube/fields.ts';
 import { SIDECAR } from '../../lib/kube/names.ts';
 import type { Job, Pod } from '../../lib/kube/objects.ts';
@@ -9,7 +10,7 @@ import type { WirePod } from '../../lib/kube/wire.ts';
 import type { ObservedEvent } from '../../lib/trace/history/events.ts';
 import { admittedSpanId } from '../../lib/trace/spans/assemble.ts';
 import type { Decision } from '../admission/decide.ts';
-import type { Workloads } from '../cache/workloads.ts';
+import { sizeOf } from '../cache/size.ts';
 import type { Breakers } from './breakers.ts';
 
 interface Attempt {
@@ -17,11 +18,12 @@ interface Attempt {
   result: Decision['result'];
   takesQuota: boolean;
   at: number;
-  timer: NodeJS.Timeout;
+  timer: Timer;
 }
 
 // The Job controller tries again after 1 s and 3 s. This settles it before the third try, even if no Event comes.
 const APPEARS_WITHIN_MS = 2500;
+const MAP_BYTES = 2 * 1024 * 1024;
 const QUOTA = /exceeded quota|failed quota|status unknown for quota|on resourcequotas/;
 // The API server's and its client's own words, as a policy's message or a Job's name may hold any others.
 const PASSING = /^Error creating: (Internal error|Timeout|Post "|etcdserver|rpc error|the server |Too many requests)/;
@@ -32,26 +34,29 @@ const isFromPolicy = (message: string | undefined): message is string =>
   message !== undefined && message !== NEVER_APPEARED && !QUOTA.test(message) && !PASSING.test(message);
 
 export class Refusals {
+  readonly #clock: Clock;
   readonly #breakers: Breakers;
-  readonly #workloads: Workloads;
+  readonly #isKnownJob: (uid: string) => boolean;
+  /** Each ends within seconds. */
   readonly #attempts = new Map<string, Attempt>();
   /** Repeated Events are dropped as spam, so the last one stands for those. */
-  readonly #lastRefusal = new Map<string, string>();
-  /** Jobs whose pod went in with less, with no such Event. The second time, the suspicion stays for that Job. */
-  readonly #unexplained = new Set<string>();
+  readonly #lastRefusal = new BoundedMap<string>(MAP_BYTES, sizeOf);
+  /** Jobs whose pod got in with fewer changes, with no such Event. The second time, the suspicion stays for that Job. */
+  readonly #unexplained = new BoundedMap<true>(MAP_BYTES);
 
-  constructor(breakers: Breakers, workloads: Workloads) {
+  constructor(clock: Clock, breakers: Breakers, isKnownJob: (uid: string) => boolean) {
+    this.#clock = clock;
     this.#breakers = breakers;
-    this.#workloads = workloads;
-    workloads.on('arrival', (pod) => this.#appeared(pod));
-    workloads.on('event', (uid, event) => this.#onEvent(uid, event));
-    workloads.on('job', ({ metadata }, departure) => {
-      if (!departure) return;
-      this.#take(metadata.uid);
-      this.#lastRefusal.delete(metadata.uid);
-      this.#unexplained.delete(metadata.uid);
-      if (breakers.of(metadata.namespace, metadata.uid)) breakers.suspect(metadata.namespace, metadata.uid, undefined);
-    });
+    this.#isKnownJob = isKnownJob;
+  }
+
+  /** A confirmed suspicion outlasts its Job, as evidence for the next. */
+  jobLeft({ metadata: { namespace, uid } }: Job): void {
+    this.#take(uid);
+    this.#lastRefusal.delete(uid);
+    this.#unexplained.delete(uid);
+    const suspicion = this.#breakers.of(namespace, uid);
+    if (suspicion && !suspicion.isConfirmed) this.#breakers.suspect(namespace, uid, undefined);
   }
 
   /** On a second pass, `pod` shows what later webhooks gave the sidecar. */
@@ -65,21 +70,21 @@ export class Refusals {
       pending.takesQuota ||= takesQuota;
       return;
     }
-    const timer = setTimeout(() => this.#refused(uid), APPEARS_WITHIN_MS);
-    this.#attempts.set(uid, { namespace, result, takesQuota, at: Date.now(), timer });
+    const timer = this.#clock.after(APPEARS_WITHIN_MS, () => this.#refused(uid));
+    this.#attempts.set(uid, { namespace, result, takesQuota, at: this.#clock.now(), timer });
   }
 
   #take(jobUid: string): Attempt | undefined {
     const attempt = this.#attempts.get(jobUid);
-    clearTimeout(attempt?.timer);
+    attempt?.timer.cancel();
     this.#attempts.delete(jobUid);
     return attempt;
   }
 
-  #onEvent(jobUid: string, { reason, message, last }: ObservedEvent): void {
+  observeEvent(jobUid: string, { reason, message, last }: ObservedEvent): void {
     const attempt = this.#attempts.get(jobUid);
     // The Event can come before its Job, which admission then had to fetch.
-    if (reason !== 'FailedCreate' || !(attempt || this.#workloads.job(jobUid))) return;
+    if (reason !== 'FailedCreate' || !(attempt || this.#isKnownJob(jobUid))) return;
     this.#lastRefusal.set(jobUid, message);
     // An Event's time is rounded down to a second.
     if (attempt && last > attempt.at - 1000) this.#refused(jobUid);
@@ -103,10 +108,10 @@ export class Refusals {
     if (suspicion?.reason !== reason) this.#breakers.suspect(namespace, jobUid, { reason, message });
   }
 
-  #appeared(pod: Pod): void {
+  podAppeared(pod: Pod): void {
     const jobUid = batchOwner(pod.metadata, 'Job')?.uid;
     // A list after a restart or a broken watch brings old pods too.
-    if (!jobUid || Date.now() - createdAt(pod) > 60_000) return;
+    if (!jobUid || this.#clock.now() - createdAt(pod) > 60_000) return;
     this.#take(jobUid);
     const refusal = this.#lastRefusal.get(jobUid);
     // A Job that has filled its quota fills it again and again, and has soon used up its Events.
@@ -114,20 +119,21 @@ export class Refusals {
     if (!isQuota) this.#lastRefusal.delete(jobUid);
     const { namespace, annotations } = pod.metadata;
     const suspicion = this.#breakers.of(namespace, jobUid);
-    if (!suspicion) return;
+    if (!suspicion || suspicion.isConfirmed) return;
     const wasPatched = admittedSpanId(pod, jobUid) !== undefined;
-    const wentInWithLess = !wasPatched || annotations?.[SIDECAR] === 'sidecar-refused';
-    const mayBeOurs = wentInWithLess && !suspicion.isBlameless;
+    const hadFewerChanges = !wasPatched || annotations?.[SIDECAR] === 'sidecar-refused';
+    const mayBeOurs = hadFewerChanges && !suspicion.isBlameless;
     const message = [refusal, suspicion.message].find(isFromPolicy);
     if (mayBeOurs && message) {
-      this.#breakers.trip(namespace, { reason: wasPatched ? 'sidecar-refused' : suspicion.reason, message });
-    } else if (mayBeOurs && !isQuota && this.#isUnexplainedAgain(jobUid)) return;
-    this.#breakers.suspect(namespace, jobUid, undefined);
+      this.#breakers.confirm(namespace, jobUid, { reason: wasPatched ? 'sidecar-refused' : suspicion.reason, message });
+    } else if (!mayBeOurs || isQuota || !this.#isUnexplainedAgain(jobUid)) {
+      this.#breakers.suspect(namespace, jobUid, undefined);
+    }
   }
 
   #isUnexplainedAgain(jobUid: string): boolean {
-    const isAgain = this.#unexplained.has(jobUid);
-    this.#unexplained.add(jobUid);
+    const isAgain = this.#unexplained.get(jobUid) === true;
+    this.#unexplained.set(jobUid, true);
     return isAgain;
   }
 }

@@ -1,45 +1,71 @@
-import { EventEmitter } from 'node:events';
-import type { Selection } from '../../lib/kube/client.ts';
-import { Informer } from '../../lib/kube/informer.ts';
+import { isDeepStrictEqual } from 'node:util';
 import { ENABLED_LABEL } from '../../lib/kube/names.ts';
 import type { LimitRange } from '../../lib/kube/objects.ts';
 import type { WireObject } from '../../lib/kube/wire.ts';
 import {
   isExempt,
   type JobTracer,
+  type Namespace,
   type NamespacePolicy,
   namespacePolicy,
+  oldest,
   standalonePolicy,
 } from '../policy/namespace-policy.ts';
 import type { Runtime } from '../runtime.ts';
+import type { Memory } from './memory.ts';
+import { NamespacedCache } from './namespaced-cache.ts';
+import { trimJobTracer, trimLimitRange, trimNamespace } from './trim-settings.ts';
 
-type ByNamespace<T> = Map<string, Map<string, T>>;
+export interface PolicyListener {
+  /** How the namespace is traced has changed. */
+  onPolicy(namespace: string): void;
+  /** Something has changed that its JobTracers' statuses may have to tell. */
+  onStatus(namespace: string): void;
+}
+
+/** A write to a JobTracer's status changes the object, and nothing that it means. */
+const meaningOf = (policy: NamespacePolicy | undefined) => policy && { ...policy, tracer: policy.tracer?.metadata.uid };
 
 /** What users have set for each namespace: its label, its JobTracers and its LimitRanges. */
-export class Policies extends EventEmitter<{ change: [namespace: string] }> {
+export class Policies {
+  /** Those that a shed namespace may have to give up. */
+  readonly evictable: [NamespacedCache<LimitRange>, NamespacedCache<JobTracer>];
   readonly #runtime: Runtime;
+  readonly #listener: PolicyListener;
   readonly #policies = new Map<string, NamespacePolicy>();
-  readonly #namespaces: ByNamespace<WireObject> = new Map();
-  readonly #tracers: ByNamespace<JobTracer> = new Map();
-  readonly #limitRanges: ByNamespace<LimitRange> = new Map();
+  /** The JobTracer that applies in each namespace, so that a change to one of many costs no pass over the others. */
+  readonly #applying = new Map<string, JobTracer>();
+  readonly #namespaces: NamespacedCache<WireObject, Namespace>;
+  readonly #tracers: NamespacedCache<JobTracer>;
+  readonly #limitRanges: NamespacedCache<LimitRange>;
 
-  constructor(runtime: Runtime) {
-    super();
+  constructor(runtime: Runtime, memory: Memory, listener: PolicyListener) {
     this.#runtime = runtime;
+    this.#listener = listener;
+    this.#namespaces = new NamespacedCache(
+      runtime,
+      memory,
+      { resource: 'namespaces', labelSelector: ENABLED_LABEL },
+      { trim: trimNamespace, onChange: (namespace) => this.#refresh(namespace) },
+    );
+    this.#tracers = new NamespacedCache(
+      runtime,
+      memory,
+      { resource: 'jobtracers' },
+      {
+        trim: trimJobTracer,
+        onChange: (namespace, after, before) => this.#observeTracer(namespace, after, before),
+        isEssential: (tracer) => this.#applying.get(tracer.metadata.namespace) === tracer,
+      },
+    );
+    this.#limitRanges = new NamespacedCache(runtime, memory, { resource: 'limitranges' }, { trim: trimLimitRange });
+    this.evictable = [this.#limitRanges, this.#tracers];
   }
 
   async start(): Promise<void> {
     const { onlyNamespace, defaultDestination } = this.#runtime.settings;
-    if (onlyNamespace) {
-      this.#policies.set(onlyNamespace, standalonePolicy(defaultDestination));
-      return;
-    }
-    const refresh = (namespace: string) => this.#refresh(namespace);
-    await Promise.all([
-      this.#follow({ resource: 'namespaces', labelSelector: ENABLED_LABEL }, this.#namespaces, refresh),
-      this.#follow({ resource: 'jobtracers' }, this.#tracers, refresh),
-      this.#follow({ resource: 'limitranges' }, this.#limitRanges),
-    ]);
+    if (onlyNamespace) this.#policies.set(onlyNamespace, standalonePolicy(defaultDestination));
+    else await Promise.all([this.#namespaces.start(), this.#tracers.start(), this.#limitRanges.start()]);
   }
 
   /** Nothing, for a namespace that is not traced. */
@@ -49,42 +75,43 @@ export class Policies extends EventEmitter<{ change: [namespace: string] }> {
 
   /** The namespaces that have the label or a JobTracer. */
   names(): Set<string> {
-    return new Set([...this.#namespaces.keys(), ...this.#tracers.keys()]);
+    return new Set([...this.#namespaces.namespaces(), ...this.#tracers.namespaces()]);
   }
 
-  namespaceObject(name: string): WireObject | undefined {
-    return this.#namespaces.get(name)?.values().next().value;
+  /** Nothing, unless it has the label, with any value. */
+  namespaceObject(name: string): Namespace | undefined {
+    return this.#namespaces.in(name)[0];
   }
 
   tracersIn(namespace: string): JobTracer[] {
-    return [...(this.#tracers.get(namespace)?.values() ?? [])];
+    return this.#tracers.in(namespace);
   }
 
   limitRangesIn(namespace: string): LimitRange[] {
-    return [...(this.#limitRanges.get(namespace)?.values() ?? [])];
+    return this.#limitRanges.in(namespace);
   }
 
-  #follow<T extends WireObject>(selection: Selection, index: ByNamespace<T>, onChange?: (namespace: string) => void) {
-    const update = (object: T, isGone: boolean) => {
-      const { name, namespace = name, uid } = object.metadata;
-      const objects = index.get(namespace) ?? new Map<string, T>();
-      if (isGone) objects.delete(uid);
-      else objects.set(uid, object);
-      if (objects.size > 0) index.set(namespace, objects);
-      else index.delete(namespace);
-      onChange?.(namespace);
-    };
-    const informer = new Informer<T>(selection, {
-      onChange: (object) => update(object, false),
-      onGone: (object) => update(object, true),
-    });
-    return informer.start(this.#runtime.kube, this.#runtime.metrics);
+  #observeTracer(namespace: string, after: JobTracer | undefined, before: JobTracer | undefined): void {
+    const current = this.#applying.get(namespace);
+    const hasLeft = current === before && (!after || after.metadata.deletionTimestamp);
+    const rivals = [current === before ? undefined : current, after].filter((tracer) => tracer !== undefined);
+    const next = oldest(hasLeft ? this.tracersIn(namespace) : rivals);
+    if (next) this.#applying.set(namespace, next);
+    else this.#applying.delete(namespace);
+    if (next === current) this.#listener.onStatus(namespace);
+    else this.#refresh(namespace);
   }
 
   #refresh(name: string): void {
-    const policy = namespacePolicy(this.namespaceObject(name), this.tracersIn(name), this.#runtime.settings);
-    if (policy && !isExempt(name, this.#runtime.settings.namespace)) this.#policies.set(name, policy);
+    const { settings } = this.#runtime;
+    const tracer = this.#applying.get(name);
+    const policy = isExempt(name, settings.namespace)
+      ? undefined
+      : namespacePolicy(this.namespaceObject(name), tracer ? [tracer] : [], settings);
+    this.#listener.onStatus(name);
+    if (isDeepStrictEqual(meaningOf(policy), meaningOf(this.of(name)))) return;
+    if (policy) this.#policies.set(name, policy);
     else this.#policies.delete(name);
-    this.emit('change', name);
+    this.#listener.onPolicy(name);
   }
 }

@@ -1,6 +1,10 @@
+import { sleep } from '../../lib/clock.ts';
 import type { KubeObject, StringMap } from '../../lib/kube/objects.ts';
 import type { Runtime } from '../runtime.ts';
-import { followFlags } from './flagged.ts';
+import { FIRST_LIST_MS } from './flagged.ts';
+import type { Memory } from './memory.ts';
+import { NamespacedCache } from './namespaced-cache.ts';
+import { trimMetadata } from './trim-metadata.ts';
 
 export interface ResourceQuota extends KubeObject {
   spec?: { hard?: StringMap };
@@ -14,33 +18,30 @@ export const countsGrants = ({ spec }: ResourceQuota): boolean =>
 
 /** The namespaces in which a sidecar's Role or RoleBinding would take a place in a ResourceQuota. */
 export class Quotas {
+  readonly cache: NamespacedCache<ResourceQuota, KubeObject & { countsGrants: boolean }>;
   readonly #runtime: Runtime;
-  /** The UIDs of such quotas, by namespace. */
-  readonly #rationing = new Map<string, Set<string>>();
-  readonly #listeners: ((namespace: string) => void)[] = [];
 
-  constructor(runtime: Runtime) {
+  /** `onChange` is called whenever `rationsGrants` may have changed for a namespace. */
+  constructor(runtime: Runtime, memory: Memory, onChange: (namespace: string) => void) {
     this.#runtime = runtime;
+    this.cache = new NamespacedCache(
+      runtime,
+      memory,
+      { resource: 'resourcequotas' },
+      {
+        trim: (quota) => ({ metadata: trimMetadata(quota.metadata), countsGrants: countsGrants(quota) }),
+        onChange: (namespace, after, before) =>
+          Boolean(after?.countsGrants) !== Boolean(before?.countsGrants) && onChange(namespace),
+      },
+    );
   }
 
   /** Resolves within a few seconds, even if the quotas cannot be read. */
-  start(): Promise<void> {
-    return followFlags(this.#runtime, 'resourcequotas', countsGrants, ({ metadata: { namespace, uid } }, _, counts) => {
-      const uids = this.#rationing.get(namespace) ?? new Set();
-      if (counts) uids.add(uid);
-      else uids.delete(uid);
-      if (uids.size > 0) this.#rationing.set(namespace, uids);
-      else this.#rationing.delete(namespace);
-      for (const listener of this.#listeners) listener(namespace);
-    });
+  async start(): Promise<void> {
+    await Promise.race([this.cache.start(), sleep(this.#runtime.clock, FIRST_LIST_MS)]);
   }
 
   rationsGrants(namespace: string): boolean {
-    return this.#rationing.has(namespace);
-  }
-
-  /** Calls back whenever `rationsGrants` may have changed for a namespace. */
-  onChange(listener: (namespace: string) => void): void {
-    this.#listeners.push(listener);
+    return this.cache.in(namespace).some((quota) => quota.countsGrants);
   }
 }

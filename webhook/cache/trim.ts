@@ -1,60 +1,48 @@
-// The service holds every Job and Job pod in the cluster, so it keeps only the fields that it reads.
+// What the service keeps of a Job, its owners and its pods: the fields that it reads, each within a limit.
 import { isOurSidecar } from '../../lib/kube/fields.ts';
-import { COMPLETION_INDEX, RESOURCE_PREFIX, SCHEDULED_TIME, SIDECAR_ENV } from '../../lib/kube/names.ts';
-import type {
-  Condition,
-  Container,
-  ContainerStatus,
-  Job,
-  KubeObject,
-  Metadata,
-  Pod,
-  StringMap,
-} from '../../lib/kube/objects.ts';
+import { SIDECAR_ENV, TRACED_LABEL } from '../../lib/kube/names.ts';
+import type { Container, ContainerState, ContainerStatus, Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
+import { clip, copyOf } from '../../lib/text.ts';
+import {
+  keep,
+  MESSAGE,
+  NAME,
+  ON_JOB,
+  ON_POD,
+  SETTINGS,
+  trimAnnotations,
+  trimConditions,
+  trimMetadata,
+  WORD,
+} from './trim-metadata.ts';
 
+const JOB_CONDITIONS = ['Complete', 'Failed', 'Suspended', 'FailureTarget', 'SuccessCriteriaMet'];
+const POD_CONDITIONS = ['PodScheduled', 'DisruptionTarget'];
+const LONGEST_INDEX_LIST = 16 * 1024;
+/** Of each of a pod's two lists. */
+export const MOST_CONTAINERS = 128;
+const LONGEST_IMAGE = 512;
+// The kubelet's own limit for a termination message.
+const LONGEST_EXIT_MESSAGE = 4096;
+// What a pod's images, container IDs and container messages may have together.
+const CONTAINER_TEXT = 128 * 1024;
 const SIDECAR_SIGN = [{ name: SIDECAR_ENV.context }];
-const POD_CONDITIONS = new Set(['PodScheduled', 'DisruptionTarget', 'Ready']);
+const HAS_RULES = [{}];
 
-const isRead = (name: string): boolean =>
-  name.startsWith('tracepusher/') ||
-  name.startsWith(RESOURCE_PREFIX) ||
-  name === COMPLETION_INDEX ||
-  name === SCHEDULED_TIME;
+export const trimOwner = ({ metadata }: KubeObject): KubeObject => ({
+  metadata: trimMetadata(metadata, trimAnnotations(metadata.annotations, SETTINGS)),
+});
 
-function trimAnnotations(annotations: StringMap | undefined): StringMap | undefined {
-  let kept: StringMap | undefined;
-  for (const name in annotations) {
-    if (!isRead(name)) continue;
-    kept ??= {};
-    kept[name] = annotations[name] as string;
-  }
-  return kept;
-}
-
-function trimMetadata(metadata: Metadata): Metadata {
-  return {
-    name: metadata.name,
-    namespace: metadata.namespace,
-    uid: metadata.uid,
-    resourceVersion: metadata.resourceVersion,
-    creationTimestamp: metadata.creationTimestamp,
-    deletionTimestamp: metadata.deletionTimestamp,
-    deletionGracePeriodSeconds: metadata.deletionGracePeriodSeconds,
-    annotations: trimAnnotations(metadata.annotations),
-    ownerReferences: metadata.ownerReferences,
-  };
-}
-
-export const trimToMetadata = ({ metadata }: KubeObject): KubeObject => ({ metadata: trimMetadata(metadata) });
-
-function trimCondition({ type, status, reason, message, lastTransitionTime }: Condition): Condition {
-  return { type, status, reason, message, lastTransitionTime };
-}
+/** A list such as `1,3-5` is cut between two of its entries. */
+const trimIndexes = (list: string | undefined): string | undefined =>
+  list && list.length > LONGEST_INDEX_LIST
+    ? copyOf(list.slice(0, Math.max(0, list.lastIndexOf(',', LONGEST_INDEX_LIST))))
+    : list;
 
 export function trimJob({ metadata, spec, status = {} }: Job): Job {
-  const { startTime, active, succeeded, failed, failedIndexes, conditions } = status;
+  const selectsOnOurLabel = spec.selector?.matchExpressions?.find(({ key }) => key === TRACED_LABEL);
   return {
-    metadata: trimMetadata(metadata),
+    metadata: trimMetadata(metadata, trimAnnotations(metadata.annotations, ON_JOB)),
     spec: {
       parallelism: spec.parallelism,
       completions: spec.completions,
@@ -62,38 +50,93 @@ export function trimJob({ metadata, spec, status = {} }: Job): Job {
       activeDeadlineSeconds: spec.activeDeadlineSeconds,
       manualSelector: spec.manualSelector,
       suspend: spec.suspend,
-      selector: spec.selector?.matchExpressions && { matchExpressions: spec.selector.matchExpressions },
-      podFailurePolicy: spec.podFailurePolicy,
-      template: { metadata: { annotations: trimAnnotations(spec.template.metadata?.annotations) } },
+      selector: selectsOnOurLabel && {
+        matchExpressions: [{ key: TRACED_LABEL, operator: selectsOnOurLabel.operator }],
+      },
+      // The API server allows 20 rules, and only names of the Job's containers.
+      podFailurePolicy: spec.podFailurePolicy && {
+        rules: spec.podFailurePolicy.rules.map(({ onExitCodes }) => ({
+          onExitCodes: onExitCodes && { containerName: onExitCodes.containerName },
+        })),
+      },
+      template: { metadata: { annotations: trimAnnotations(spec.template.metadata?.annotations, SETTINGS) } },
     },
-    status: { startTime, active, succeeded, failed, failedIndexes, conditions: conditions?.map(trimCondition) },
+    status: {
+      startTime: status.startTime,
+      active: status.active,
+      succeeded: status.succeeded,
+      failed: status.failed,
+      failedIndexes: trimIndexes(status.failedIndexes),
+      conditions: trimConditions(status.conditions, JOB_CONDITIONS),
+    },
   };
 }
 
-function trimContainer(container: Container): Container {
-  const { name, image, restartPolicy, restartPolicyRules, terminationMessagePolicy } = container;
-  const env = isOurSidecar(container) ? SIDECAR_SIGN : undefined;
-  return { name, image, restartPolicy, restartPolicyRules, terminationMessagePolicy, env };
+type Keep = typeof keep;
+
+/** Like `keep`, but all its texts share one allowance. Those that come after it is used up are dropped. */
+function sharing(allowance: number): Keep {
+  let left = allowance;
+  return (text, most) => {
+    const kept = keep(text, most);
+    left -= kept?.length ?? 0;
+    return left >= 0 ? kept : undefined;
+  };
 }
 
-function trimStatus({
-  name,
-  restartCount,
-  ready,
-  containerID,
-  imageID,
-  state,
-  lastState,
-}: ContainerStatus): ContainerStatus {
-  return { name, restartCount, ready, containerID, imageID, state, lastState: lastState?.terminated && lastState };
+function trimContainer(container: Container, keepText: Keep): Container {
+  return {
+    name: container.name,
+    image: keepText(container.image, LONGEST_IMAGE),
+    restartPolicy: container.restartPolicy,
+    restartPolicyRules: container.restartPolicyRules?.length ? HAS_RULES : undefined,
+    terminationMessagePolicy: container.terminationMessagePolicy,
+    env: isOurSidecar(container) ? SIDECAR_SIGN : undefined,
+  };
+}
+
+function trimState({ waiting, running, terminated }: ContainerState, keepText: Keep): ContainerState | undefined {
+  if (running) return { running: { startedAt: running.startedAt } };
+  if (!terminated)
+    return waiting && { waiting: { reason: keep(waiting.reason, WORD), message: keepText(waiting.message, MESSAGE) } };
+  return {
+    terminated: {
+      exitCode: terminated.exitCode,
+      reason: keep(terminated.reason, WORD),
+      message: keepText(terminated.message, LONGEST_EXIT_MESSAGE),
+      startedAt: terminated.startedAt,
+      finishedAt: terminated.finishedAt,
+      containerID: keepText(terminated.containerID, NAME),
+    },
+  };
+}
+
+function trimStatuses(statuses: ContainerStatus[] | undefined, containers: Container[] | undefined, keepText: Keep) {
+  const wanted = statuses && statuses.length > MOST_CONTAINERS && new Set(containers?.map(({ name }) => name));
+  const kept = wanted ? statuses.filter(({ name }) => wanted.delete(name)) : statuses;
+  return kept?.map(
+    ({ name, restartCount, ready, containerID, imageID, state, lastState }): ContainerStatus => ({
+      name: clip(name, WORD),
+      restartCount,
+      ready,
+      containerID: keepText(containerID, NAME),
+      imageID: keepText(imageID, LONGEST_IMAGE),
+      state: state && trimState(state, keepText),
+      lastState: lastState?.terminated && trimState({ terminated: lastState.terminated }, keepText),
+    }),
+  );
 }
 
 export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
+  const keepText = sharing(CONTAINER_TEXT);
+  const trimList = (list: Container[]) => list.slice(0, MOST_CONTAINERS).map((each) => trimContainer(each, keepText));
+  const initContainers = spec.initContainers && trimList(spec.initContainers);
+  const containers = trimList(spec.containers);
   return {
-    metadata: trimMetadata(metadata),
+    metadata: trimMetadata(metadata, trimAnnotations(metadata.annotations, ON_POD)),
     spec: {
-      containers: spec.containers.map(trimContainer),
-      initContainers: spec.initContainers?.map(trimContainer),
+      containers,
+      initContainers,
       restartPolicy: spec.restartPolicy,
       nodeName: spec.nodeName,
       serviceAccountName: spec.serviceAccountName,
@@ -101,13 +144,13 @@ export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
       terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
     },
     status: {
-      phase: status.phase,
-      reason: status.reason,
-      message: status.message,
+      phase: keep(status.phase, WORD),
+      reason: keep(status.reason, WORD),
+      message: keep(status.message, MESSAGE),
       startTime: status.startTime,
-      conditions: status.conditions?.filter(({ type }) => POD_CONDITIONS.has(type)).map(trimCondition),
-      initContainerStatuses: status.initContainerStatuses?.map(trimStatus),
-      containerStatuses: status.containerStatuses?.map(trimStatus),
+      conditions: trimConditions(status.conditions, POD_CONDITIONS),
+      initContainerStatuses: trimStatuses(status.initContainerStatuses, initContainers, keepText),
+      containerStatuses: trimStatuses(status.containerStatuses, containers, keepText),
     },
   };
 }

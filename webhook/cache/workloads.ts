@@ -1,80 +1,85 @@
-import { EventEmitter } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
 import { batchOwner } from '../../lib/kube/fields.ts';
-import { Informer } from '../../lib/kube/informer.ts';
-import { CONTEXT, IGNORE, JOB_NAME_LABEL } from '../../lib/kube/names.ts';
-import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
-import type { KubeEvent, WireObject } from '../../lib/kube/wire.ts';
-import { type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
-import type { Runtime } from '../runtime.ts';
+import type { Informer, Store } from '../../lib/kube/informer.ts';
+import { CONTEXT, JOB_NAME_LABEL } from '../../lib/kube/names.ts';
+import { ObjectStore } from '../../lib/kube/object-store.ts';
+import type { Job, KubeObject, OwnerReference, Pod } from '../../lib/kube/objects.ts';
+import type { KubeEvent, WirePod } from '../../lib/kube/wire.ts';
+import { EVENT_SELECTORS, type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
+import type { JobStore } from '../controller/jobs/job-store.ts';
+import { informerOf, type Runtime } from '../runtime.ts';
+import type { Memory } from './memory.ts';
+import { NamespacedCache } from './namespaced-cache.ts';
 import type { Policies } from './policies.ts';
-import { trimJob, trimPod, trimToMetadata } from './trim.ts';
+import { trimJob, trimOwner, trimPod } from './trim.ts';
+import { WORD } from './trim-metadata.ts';
 
-/** How an object left: in a watch event, or between two watches. */
-export type Departure = 'seen' | 'unseen';
-
-interface Changes {
-  job: [job: Job, departure?: Departure];
-  pod: [pod: Pod, departure?: Departure];
-  /** A pod that was not known before. */
-  arrival: [pod: Pod];
-  /** A CronJob whose opt-out changed. */
-  cronJob: [cronJob: KubeObject];
-  event: [aboutUid: string, event: ObservedEvent, namespace: string];
+export interface WorkloadListener {
+  /** What a Job's owner says about tracing has changed. */
+  onOwner(namespace: string): void;
+  onNewPod(pod: Pod): void;
+  onEvent(aboutUid: string, event: ObservedEvent): void;
+  onJobGone(job: Job): void;
 }
 
-/** Jobs, CronJobs, and Jobs' pods and Events. Both replicas watch, so that a standby can take over at any time. */
-export class Workloads extends EventEmitter<Changes> {
+const NEED_CHECK_MS = 30_000;
+
+export const isWatchedOwner = ({ apiVersion, kind }: OwnerReference): boolean =>
+  kind === 'CronJob' && apiVersion.startsWith('batch/');
+
+/** Watches Jobs, their owners, pods and Events into the JobStore. A standby watches too, so that it can take over. */
+export class Workloads {
+  readonly owners: NamespacedCache<KubeObject>;
   readonly #runtime: Runtime;
+  readonly #memory: Memory;
   readonly #policies: Policies;
+  readonly #store: JobStore;
+  readonly #listener: WorkloadListener;
   readonly #jobs: Informer<Job>;
-  readonly #pods: Informer<Pod>;
-  readonly #cronJobs: Informer<KubeObject>;
-  readonly #manualNamespaces = new Set<string>();
-  readonly #unlabelledPods = new Map<string, { informer: Informer<Pod>; listed: Promise<void> }>();
+  readonly #pods: Informer<WirePod>;
+  readonly #unlabelledPods = new Map<string, { informer: Informer<WirePod>; listed: Promise<void> }>();
   #startedAt = 0;
 
-  constructor(runtime: Runtime, policies: Policies) {
-    super();
+  constructor(runtime: Runtime, memory: Memory, policies: Policies, store: JobStore, listener: WorkloadListener) {
     this.#runtime = runtime;
+    this.#memory = memory;
     this.#policies = policies;
+    this.#store = store;
+    this.#listener = listener;
     const namespace = runtime.settings.onlyNamespace;
-    this.#cronJobs = new Informer(
+    const onChange = (name: string, after: KubeObject | undefined, before: KubeObject | undefined) => {
+      if (after && !isDeepStrictEqual(after.metadata.annotations, before?.metadata.annotations)) listener.onOwner(name);
+    };
+    this.owners = new NamespacedCache(
+      runtime,
+      memory,
       { resource: 'cronjobs', namespace },
-      {
-        trim: trimToMetadata,
-        onChange: (cronJob, before) => {
-          if (cronJob.metadata.annotations?.[IGNORE] !== before?.metadata.annotations?.[IGNORE])
-            this.emit('cronJob', cronJob);
-        },
-      },
+      { trim: trimOwner, onChange },
     );
-    this.#jobs = new Informer<Job>(
-      { resource: 'jobs', namespace },
-      {
-        rewinds: true,
-        onGap: () => runtime.metrics.watchGaps.add(1),
-        trim: trimJob,
-        onChange: (job) => {
-          this.emit('job', job);
-          if (job.spec.manualSelector) this.#followUnlabelledPods(job.metadata.namespace, true);
-        },
-        onGone: (job, wasSeen) => this.emit('job', job, wasSeen ? 'seen' : 'unseen'),
-      },
-    );
-    this.#pods = this.#podInformer(namespace, JOB_NAME_LABEL);
-    policies.on('change', (name) => this.#followUnlabelledPods(name, false));
-    setInterval(() => this.#stopUnneededWatches(), 60_000).unref();
+    this.#jobs = this.#rewinding<Job>('jobs', namespace, undefined, {
+      put: (job) => this.#putJob(job),
+      remove: (job) => this.#removeJob(job),
+      uids: () => store.jobUids(),
+      vanish: (uid) => this.#vanish(uid),
+    });
+    this.#pods = this.#podInformer(namespace, true);
   }
 
   /** Lists owners before what they own, so that nothing seems ownerless at the start. */
   async start(): Promise<void> {
-    const { kube, metrics } = this.#runtime;
-    await this.#cronJobs.start(kube, metrics);
-    await this.#jobs.start(kube, metrics);
-    await this.#pods.start(kube, metrics);
+    await this.owners.start();
+    await this.#jobs.start();
+    await this.#pods.start();
     await Promise.all([...this.#unlabelledPods.values()].map(({ listed }) => listed));
-    this.#startedAt = Date.now();
-    await Promise.all(['Job', 'Pod'].map((kind) => this.#eventInformer(kind).start(kube, metrics)));
+    this.#startedAt = this.#runtime.clock.now();
+    await Promise.all(Object.values(EVENT_SELECTORS).map((selector) => this.#eventInformer(selector).start()));
+  }
+
+  /** Reads again the Jobs and pods of a namespace that was shed. */
+  async restore(namespace: string): Promise<void> {
+    await this.#jobs.relist(namespace);
+    await this.#pods.relist(namespace);
+    await this.#unlabelledPods.get(namespace)?.informer.relist(namespace);
   }
 
   /** No change to a Job or a pod before this time is still on its way. */
@@ -82,67 +87,88 @@ export class Workloads extends EventEmitter<Changes> {
     return Math.max(this.#startedAt, Math.min(this.#jobs.completeUntil, this.#pods.completeUntil));
   }
 
-  job(uid: string): Job | undefined {
-    return this.#jobs.objects.get(uid);
-  }
-
-  cronJob(uid: string): KubeObject | undefined {
-    return this.#cronJobs.objects.get(uid);
-  }
-
-  #podInformer(namespace: string | undefined, labelSelector: string): Informer<Pod> {
-    const isOfJob = ({ metadata }: WireObject) =>
-      Boolean(metadata.labels?.[JOB_NAME_LABEL] ?? metadata.annotations?.[CONTEXT] ?? batchOwner(metadata, 'Job'));
-    const informer: Informer<Pod> = new Informer(
-      { resource: 'pods', namespace, labelSelector },
-      {
-        rewinds: true,
-        onGap: () => this.#runtime.metrics.watchGaps.add(1),
-        // An orphaned pod has lost its owner, and may have nothing else to show.
-        trim: (pod) => (isOfJob(pod) || informer.objects.has(pod.metadata.uid) ? trimPod(pod) : undefined),
-        onChange: (pod, before) => {
-          if (!before) this.emit('arrival', pod);
-          this.emit('pod', pod);
-        },
-        onGone: (pod, wasSeen) => this.emit('pod', pod, wasSeen ? 'seen' : 'unseen'),
-      },
-    );
-    return informer;
-  }
-
   /** The pods of a `manualSelector` Job have no label in common, so only its namespace pays for watching all pods. */
-  #followUnlabelledPods(namespace: string, hasManualJob: boolean): void {
-    if (hasManualJob) this.#manualNamespaces.add(namespace);
-    if (!this.#manualNamespaces.has(namespace) || !this.#policies.of(namespace) || this.#unlabelledPods.has(namespace))
-      return;
-    const informer = this.#podInformer(namespace, `!${JOB_NAME_LABEL}`);
-    this.#unlabelledPods.set(namespace, {
-      informer,
-      listed: informer.start(this.#runtime.kube, this.#runtime.metrics),
+  watchUnlabelledPods(namespace: string): void {
+    if (this.#unlabelledPods.has(namespace) || !this.#policies.of(namespace)) return;
+    if (!this.#store.needsUnlabelledPods(namespace)) return;
+    const informer = this.#podInformer(namespace, false);
+    this.#unlabelledPods.set(namespace, { informer, listed: informer.start() });
+    const stopUnlessNeeded = () => {
+      if (this.#store.needsUnlabelledPods(namespace))
+        return void this.#runtime.clock.after(NEED_CHECK_MS, stopUnlessNeeded);
+      informer.stop();
+      this.#unlabelledPods.delete(namespace);
+    };
+    stopUnlessNeeded();
+  }
+
+  #rewinding<T extends KubeObject>(
+    resource: 'jobs' | 'pods',
+    namespace: string | undefined,
+    labelSelector: string | undefined,
+    store: Store<T>,
+  ): Informer<T> {
+    const onGap = () => this.#runtime.metrics.watchGaps.add(1);
+    const selection = { resource, namespace, ...(labelSelector && { labelSelector }) };
+    return informerOf(this.#runtime, selection, store, { rewinds: true, onGap });
+  }
+
+  #putJob(job: Job): void {
+    const { uid, namespace } = job.metadata;
+    if (this.#memory.isShed(namespace) && !this.#store.find(uid)) return;
+    this.#store.observeJob(trimJob(job));
+    if (job.spec.manualSelector && this.#store.find(uid)) this.watchUnlabelledPods(namespace);
+    this.#memory.enforce();
+  }
+
+  /** Also in a shed namespace, as no list would bring the Job back. */
+  #removeJob(job: Job): void {
+    this.#store.observeJob(trimJob(job), 'seen');
+    this.#listener.onJobGone(job);
+    this.#memory.enforce();
+  }
+
+  /** Every replica counts, as there is often no leader when the API server returns. */
+  #vanish(uid: string): void {
+    const record = this.#store.find(uid);
+    if (this.#store.vanish(uid)) this.#runtime.metrics.vanished.add(1);
+    if (record?.kind === 'job' && record.history) this.#listener.onJobGone(record.history.job);
+  }
+
+  #observePod(pod: WirePod, hasJobLabel: boolean, departure?: 'seen'): void {
+    const { uid, namespace, annotations } = pod.metadata;
+    const isKnown = this.#store.find(uid) !== undefined;
+    const jobUid = batchOwner(pod.metadata, 'Job')?.uid;
+    // An orphaned pod has lost its owner, and may have nothing else to show.
+    if (!isKnown && !jobUid && !annotations?.[CONTEXT]) return;
+    if (!isKnown && this.#memory.isShed(namespace) && !this.#store.find(jobUid ?? '')) return;
+    const trimmed = trimPod(pod);
+    this.#store.observePod(trimmed, departure, hasJobLabel);
+    if (!isKnown && !departure) this.#listener.onNewPod(trimmed);
+    this.#memory.enforce();
+  }
+
+  #podInformer(namespace: string | undefined, hasJobLabel: boolean): Informer<WirePod> {
+    return this.#rewinding<WirePod>('pods', namespace, hasJobLabel ? JOB_NAME_LABEL : `!${JOB_NAME_LABEL}`, {
+      put: (pod) => this.#observePod(pod, hasJobLabel),
+      remove: (pod) => this.#observePod(pod, hasJobLabel, 'seen'),
+      uids: () => this.#store.podUids(namespace, hasJobLabel),
+      vanish: (uid) => this.#vanish(uid),
     });
   }
 
-  /** The traces that have begun in a namespace are finished after it stops being traced. */
-  #stopUnneededWatches(): void {
-    for (const [namespace, { informer }] of this.#unlabelledPods) {
-      if (this.#policies.of(namespace) || informer.objects.size > 0) continue;
-      informer.stop();
-      this.#unlabelledPods.delete(namespace);
-    }
-  }
-
-  #eventInformer(kind: string): Informer<KubeEvent> {
-    const namespace = this.#runtime.settings.onlyNamespace;
-    // An Event counts for as long as its subject lives, so the subject's entry keeps it, and the informer does not.
-    const passOn = (event: KubeEvent) => {
-      const observed = this.#policies.of(event.metadata.namespace) && observeEvent(event);
-      if (observed && event.involvedObject.uid)
-        this.emit('event', event.involvedObject.uid, observed, event.metadata.namespace);
-      return undefined;
+  /** An Event counts for as long as its subject lives, so the subject's record keeps it, and the informer does not. */
+  #eventInformer(fieldSelector: string): Informer<KubeEvent> {
+    const passOn = (event: KubeEvent): undefined => {
+      const { namespace } = event.metadata;
+      const { uid } = event.involvedObject;
+      const observed = this.#policies.of(namespace) && observeEvent(event);
+      if (!observed || !uid || uid.length > WORD) return;
+      this.#store.observeEvent(uid, observed, namespace);
+      this.#listener.onEvent(uid, observed);
+      this.#memory.enforce();
     };
-    return new Informer(
-      { resource: 'events', namespace, fieldSelector: `involvedObject.kind=${kind}` },
-      { trim: passOn },
-    );
+    const selection = { resource: 'events', namespace: this.#runtime.settings.onlyNamespace, fieldSelector } as const;
+    return informerOf(this.#runtime, selection, new ObjectStore(passOn, () => {}));
   }
 }

@@ -62,13 +62,15 @@ function flawIn(text: string, rest: string): string | undefined {
 const isServiceName = (host: string): boolean => !host.includes('.') && !isIP(host) && host !== 'localhost';
 
 /** The URL is built anew, as Node's setters abort the process on some input. */
-function completed(typed: URL, port: string, protocol: Protocol, { namespace, exactPath }: AddressHints): string {
+function completed(typed: URL, port: string, protocol: Protocol, { namespace, exactPath }: AddressHints): Address {
   const domain = namespace && isServiceName(hostOf(typed.href)) ? `.${namespace}.svc` : '';
-  const url = new URL(`${typed.protocol}//${typed.hostname}${domain}:${port}${typed.pathname}`);
-  if (protocol === 'grpc') return url.origin;
-  if (exactPath) return url.href;
+  // A namespace such as `xn--a` is a valid name, and no valid part of a host.
+  const url = URL.parse(`${typed.protocol}//${typed.hostname}${domain}:${port}${typed.pathname}`);
+  if (!url) return { problem: "has no valid host once this namespace's name is added" };
+  if (protocol === 'grpc') return { protocol, url: url.origin };
+  if (exactPath) return { protocol, url: url.href };
   const path = url.pathname.replace(/\/+$/, '');
-  return url.origin + (path.endsWith(TRACES_PATH) ? path : path + TRACES_PATH);
+  return { protocol, url: url.origin + (path.endsWith(TRACES_PATH) ? path : path + TRACES_PATH) };
 }
 
 /** Reads an address as people type it. A `problem` completes the sentence "The address …", and never quotes it. */
@@ -90,5 +92,5 @@ export function parseAddress(typed: string, hints: AddressHints = {}): Address {
   const url = new URL(`${tls ? 'https' : 'http'}://${rest}`);
   const protocol = hints.protocol ?? named?.protocol ?? (port === '4317' ? 'grpc' : 'http/protobuf');
   const usedPort = port ?? (!scheme || scheme === 'grpc' ? OTLP_PORTS[protocol] : '');
-  return { protocol, url: completed(url, usedPort, protocol, hints) };
+  return completed(url, usedPort, protocol, hints);
 }

@@ -13,12 +13,15 @@ export interface Problem {
     | 'NoCollector'
     | 'TooManyCollectors'
     | 'ExportFailed'
-    | 'SpansDropped';
+    | 'SpansDropped'
+    | 'NamespaceShed'
+    | 'AdmissionMissed';
   message: string;
 }
 
-const MOST_ATTRIBUTES = 64;
-const LONGEST_VALUE = 1024;
+export const MOST_ATTRIBUTES = 64;
+export const LONGEST_VALUE = 1024;
+export const MOST_FLAWS = 3;
 
 export function isIgnored(annotations: StringMap | undefined): boolean {
   const value = annotations?.[IGNORE];
@@ -56,6 +59,8 @@ export function resourceOf(job: Job, base: StringMap, problems: Problem[]): Stri
     if (flaw) flaws.push(`${name} ${flaw}, and is left out`);
     else if (value.trim()) resource[name.slice(RESOURCE_PREFIX.length)] = value.trim();
   });
-  problems.push(...flaws.slice(0, 3).map((message) => ({ reason: 'InvalidResourceAttribute' as const, message })));
+  problems.push(
+    ...flaws.slice(0, MOST_FLAWS).map((message) => ({ reason: 'InvalidResourceAttribute' as const, message })),
+  );
   return resource;
 }

@@ -40,8 +40,9 @@ function destinationOf(job: Job, policy: NamespacePolicy): Destination | Tracing
   return { ...own, isJobsOwn: true };
 }
 
-export function jobTracing(job: Job, cronJob: KubeObject | undefined, policy: NamespacePolicy | undefined): Tracing {
-  if (isIgnored(job.metadata.annotations) || isIgnored(cronJob?.metadata.annotations)) return untraced('ignored');
+/** `owners` are those of the Job's owners that could be read, such as its CronJob. */
+export function jobTracing(job: Job, owners: readonly KubeObject[], policy: NamespacePolicy | undefined): Tracing {
+  if ([job, ...owners].some(({ metadata }) => isIgnored(metadata.annotations))) return untraced('ignored');
   if (!policy) return untraced('namespace-not-traced');
   const destination = destinationOf(job, policy);
   if ('isTraced' in destination) return destination;

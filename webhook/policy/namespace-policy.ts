@@ -1,13 +1,17 @@
-import { createdAt, timeOf } from '../../lib/kube/fields.ts';
-import { ENABLED_LABEL } from '../../lib/kube/names.ts';
-import type { Condition } from '../../lib/kube/objects.ts';
-import type { WireObject } from '../../lib/kube/wire.ts';
+import { createdAt } from '../../lib/kube/fields.ts';
+import type { Condition, KubeObject, Metadata } from '../../lib/kube/objects.ts';
 import type { Protocol } from '../../lib/otlp/collector.ts';
 import { type Destination, isCertificate, tenantDestination } from './destination.ts';
 
 export type SidecarMode = 'Auto' | 'Always' | 'Never';
 
-export interface JobTracer extends WireObject {
+export interface Namespace extends KubeObject {
+  /** When it got the label that turns tracing on, if it has that. */
+  labelledAt: number | undefined;
+}
+
+export interface JobTracer {
+  metadata: Metadata & { generation?: number };
   spec?: {
     collectorEndpoint?: string;
     protocol?: Protocol;
@@ -48,21 +52,13 @@ export interface NamespacePolicy {
 export const isExempt = (namespace: string, ownNamespace: string): boolean =>
   namespace === 'kube-system' || namespace === ownNamespace;
 
-export const isLabelled = (namespace: WireObject): boolean =>
-  namespace.metadata.labels?.[ENABLED_LABEL]?.toLowerCase() === 'true';
+const isOlder = (a: JobTracer, b: JobTracer): boolean =>
+  (createdAt(a) - createdAt(b) || (a.metadata.name < b.metadata.name ? -1 : 1)) < 0;
 
-/** The API server records when the label's owner last changed the namespace, which spares us storing it. */
-function labelledAt(namespace: WireObject): number {
-  const owners = (namespace.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
-    JSON.stringify(fieldsV1 ?? {}).includes(`"f:${ENABLED_LABEL}"`),
-  );
-  const times = owners.flatMap(({ time }) => timeOf(time) ?? []);
-  return times.length > 0 ? Math.min(...times) : createdAt(namespace);
-}
-
+/** The one that applies. */
 export function oldest(tracers: JobTracer[]): JobTracer | undefined {
   const live = tracers.filter(({ metadata }) => !metadata.deletionTimestamp);
-  return live.sort((a, b) => createdAt(a) - createdAt(b) || (a.metadata.name < b.metadata.name ? -1 : 1))[0];
+  return live.reduce((best, next) => (best && isOlder(best, next) ? best : next), live[0]);
 }
 
 function ownDestination({ metadata, spec = {} }: JobTracer, allowlist: string[]) {
@@ -75,12 +71,12 @@ function ownDestination({ metadata, spec = {} }: JobTracer, allowlist: string[])
 }
 
 export function namespacePolicy(
-  namespace: WireObject | undefined,
+  namespace: Namespace | undefined,
   tracers: JobTracer[],
   service: ServicePolicy,
 ): NamespacePolicy | undefined {
   const tracer = oldest(tracers);
-  const labelled = namespace && isLabelled(namespace) ? labelledAt(namespace) : undefined;
+  const labelled = namespace?.labelledAt;
   if (!tracer && labelled === undefined) return undefined;
   const { serviceName, attributes, sidecar = 'Auto', propagate = true, failureLogs = false } = tracer?.spec ?? {};
   const own = tracer && ownDestination(tracer, service.allowlist);

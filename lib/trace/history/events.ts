@@ -1,6 +1,6 @@
 import { createdAt, timeOf } from '../../kube/fields.ts';
 import type { KubeEvent } from '../../kube/wire.ts';
-import { clean, clip } from '../../text.ts';
+import { clean, clip, copyOf } from '../../text.ts';
 import type { SpanEvent } from '../span.ts';
 
 /** What jobtracer keeps of a Kubernetes Event. */
@@ -15,9 +15,18 @@ export interface ObservedEvent {
   count: number;
 }
 
+// Every Job and pod has these Events, and they tell nothing.
+export const EVENT_SELECTORS = {
+  Job: 'involvedObject.kind=Job,reason!=SuccessfulCreate,reason!=Completed',
+  Pod: 'involvedObject.kind=Pod,reason!=Scheduled,reason!=Created',
+};
 const TELLING = new Set(['Pulling', 'Pulled', 'BackOff', 'Started', 'Suspended']);
 const MOST_EVENTS = 64;
 const MOST_SPAN_EVENTS = 16;
+
+const LONGEST_MESSAGE = 1024;
+// The API server checks the length of none of a core Event's fields.
+const LONGEST_WORD = 128;
 
 export function observeEvent(event: KubeEvent): ObservedEvent | undefined {
   const { reason = '', message = '', series } = event;
@@ -26,12 +35,13 @@ export function observeEvent(event: KubeEvent): ObservedEvent | undefined {
   // The scheduler's word that it gave up on a deleted pod would hide why the pod had no node.
   if (message.startsWith('skip schedule deleting pod')) return undefined;
   const first = timeOf(event.firstTimestamp ?? event.eventTime) ?? createdAt(event);
+  const text = clean(message.slice(0, 4 * LONGEST_MESSAGE)).replace('(combined from similar events): ', '');
   return {
     id: event.metadata.uid,
-    reason,
-    message: clip(clean(message).replace('(combined from similar events): ', '').trim(), 1024),
+    reason: clip(reason, LONGEST_WORD),
+    message: copyOf(clip(text.trim(), LONGEST_MESSAGE)),
     isWarning,
-    container: /\{(.+)\}/.exec(event.involvedObject.fieldPath ?? '')?.[1],
+    container: /\{(.+)\}/.exec(clip(event.involvedObject.fieldPath ?? '', LONGEST_WORD))?.[1],
     first,
     last: timeOf(series?.lastObservedTime ?? event.lastTimestamp) ?? first,
     count: series?.count ?? event.count ?? 1,

@@ -36,6 +36,11 @@ export interface PodHistory {
   goneAt: number | undefined;
   /** Whether it left while nobody watched, so that it may have ended first. */
   wentUnseen?: boolean;
+  /**
+   * A kubelet that stops a pod may publish the final phase with old container states, and their exits seconds later.
+   * Until those come, or whoever holds the history gives up on them, the pod has not ended.
+   */
+  awaitsExits: boolean;
 }
 
 export const ORDINARY_WAITS = new Set(['ContainerCreating', 'PodInitializing']);
@@ -76,20 +81,15 @@ export function observePod(pod: Pod, before?: PodHistory): PodHistory {
     // The first one seen, as the kubelet ends each deletion with another of grace 0.
     deletion: before?.deletion ?? (hadEnded ? undefined : deletionOf(pod, containers)),
     goneAt: undefined,
+    awaitsExits: hasFinalPhase(pod) && hasRunningContainer({ pod, containers }),
   };
 }
 
-export const podHasEnded = ({ pod, goneAt }: PodHistory): boolean => hasFinalPhase(pod) || goneAt !== undefined;
+export const podHasEnded = ({ pod, goneAt, awaitsExits }: PodHistory): boolean =>
+  goneAt !== undefined || (hasFinalPhase(pod) && !awaitsExits);
 
-export const hasRunningContainer = ({ pod, containers }: PodHistory): boolean =>
+export const hasRunningContainer = ({ pod, containers }: Pick<PodHistory, 'pod' | 'containers'>): boolean =>
   containers.some(({ spec }) => statusOf(pod, spec.name)?.state?.running);
-
-/** A kubelet that stops a pod may publish the final phase with old container states, and their exits seconds later. */
-export const awaitsExits = (history: PodHistory): boolean =>
-  hasFinalPhase(history.pod) && history.goneAt === undefined && hasRunningContainer(history);
-
-// Late exits never come from a node that is lost, but its pods are then deleted, which ends the wait.
-export const LATE_EXITS_MS = 30_000;
 
 export const gracePeriodOf = (pod: Pod): number => pod.spec.terminationGracePeriodSeconds ?? 30;
 

@@ -14,8 +14,8 @@ import {
   tracedNamespace,
   traceparentOf,
   untilAdmitted,
-  untilBreaker,
   untilEvent,
+  untilSecondJobTrips,
 } from './outcome.ts';
 
 t.jobs = 4;
@@ -33,7 +33,7 @@ t.test('a policy against our annotations leaves the pods untouched, and traced',
   await requireOfPods(t, ns, '!has(object.metadata.annotations)');
   const { pod } = await assertUnharmed(t, await ns.run('first'));
   t.notOk(traceparentOf(pod.spec.containers[0]));
-  t.equal(await untilBreaker(ns), 'patch-refused');
+  t.equal(await untilSecondJobTrips(ns), 'patch-refused');
   const next = await ns.run('next', PARKED);
   await podOf(next);
   t.equal(await refusalsOf(next), 0);
@@ -103,7 +103,7 @@ t.test('a policy is still blamed when a full quota holds up the next try', async
   await until('the quota to refuse it', async () => (await eventsOf(job, 'FailedCreate')).some(isQuota));
   await api.patch(quota, { spec: { hard: { pods: '5' } } });
   t.equal(reasonOf(await podOf(job)), 'sidecar-refused');
-  t.equal(await untilBreaker(ns), 'sidecar-refused');
+  t.equal(await untilSecondJobTrips(ns), 'sidecar-refused');
 });
 
 t.test("a refusal of the workload's own making is not blamed on jobtracer", async (t) => {
@@ -114,6 +114,16 @@ t.test("a refusal of the workload's own making is not blamed on jobtracer", asyn
   await lift();
   await podOf(job);
   await assertNotTripped(t, ns, job);
+});
+
+t.test('nor is one refusal that passes before the next try', async (t) => {
+  const ns = await tracedNamespace(t);
+  const job = await ns.run('early', { pod: { ...PARKED.pod, serviceAccountName: 'late' } });
+  await untilEvent(job, 'FailedCreate');
+  await ns.create(core('ServiceAccount', 'late'));
+  await podOf(job);
+  t.ok(isInjected(await podOf(await ns.run('next', PARKED))), 'the next Job gets its sidecar');
+  t.equal(await breakerOf(ns), undefined);
 });
 
 t.test("another webhook's outage is not blamed on jobtracer", async (t) => {
@@ -148,5 +158,5 @@ t.test('if that webhook has the last word, the pod goes in without a sidecar', a
   await mutateSidecars(t, ns, (sidecar) => delete sidecar.restartPolicy, { reinvocationPolicy: 'IfNeeded' });
   const { pod } = await assertUnharmed(t, await ns.run('stripped'));
   t.equal(reasonOf(pod), 'sidecar-refused');
-  t.equal(await untilBreaker(ns), 'sidecar-refused');
+  t.equal(await untilSecondJobTrips(ns), 'sidecar-refused');
 });

@@ -15,6 +15,7 @@ import {
   sidecarOf,
   traceOf,
   until,
+  untilObject,
 } from '../../support/index.ts';
 
 export const STATE = ref('v1', 'ConfigMap', 'jobtracer-state', SYSTEM_NAMESPACE);
@@ -30,6 +31,17 @@ export const isWorking = (pod) => pod.status.containerStatuses?.some(({ state })
 
 export const breakerOf = async (ns) => JSON.parse((await api.read(STATE)).data?.[ns.name] ?? 'null')?.reason;
 export const untilBreaker = (ns) => until('the breaker to open', () => breakerOf(ns));
+
+/** One refused Job proves nothing, so this runs a second one, which must be refused too. */
+export async function untilSecondJobTrips(ns) {
+  const isConfirmed = ([key, text]) => key.startsWith(`${ns.name}.`) && JSON.parse(text).isConfirmed;
+  await untilObject(STATE, 'to hold the evidence of one Job', ({ data = {} }) =>
+    Object.entries(data).some(isConfirmed),
+  );
+  if (await breakerOf(ns)) throw new Error('one Job opened the breaker');
+  await ns.run('second', PARKED);
+  return untilBreaker(ns);
+}
 
 export const refusalsOf = async (job) =>
   (await eventsOf(job, 'FailedCreate')).reduce((sum, { count }) => sum + count, 0);

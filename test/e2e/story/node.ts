@@ -1,4 +1,4 @@
-// Things on the node that only the test that made them will event.
+// Things on the node that only the test that made them will notice.
 import { spawn } from 'node:child_process';
 import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

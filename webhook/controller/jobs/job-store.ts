@@ -1,199 +1,287 @@
-import { EventEmitter } from 'node:events';
+import { BoundedMap } from '../../../lib/bounded-map.ts';
+import type { Clock } from '../../../lib/clock.ts';
 import { batchOwner } from '../../../lib/kube/fields.ts';
-import type { Job, KubeObject, Pod } from '../../../lib/kube/objects.ts';
-import { costOf } from '../../../lib/trace/budget.ts';
+import type { Job, Pod } from '../../../lib/kube/objects.ts';
 import { contextOnPod } from '../../../lib/trace/context.ts';
 import { addEvent, type ObservedEvent } from '../../../lib/trace/history/events.ts';
 import { jobEnding, observeJob } from '../../../lib/trace/history/job-history.ts';
-import { awaitsExits, observePod, podEnd, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { observePod, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { podFailure } from '../../../lib/trace/spans/pod-failure.ts';
-import type { Departure } from '../../cache/workloads.ts';
-import { markOn } from '../progress/mark.ts';
+import { sizeOf } from '../../cache/size.ts';
+import { type Progress, progressOf } from '../progress/progress.ts';
+import type { Plan } from './plan.ts';
+import { RecordIndex } from './record-index.ts';
+import { type AnyRecord, type Departure, isGone, type JobRecord, jobOf, type Route, tracingOf } from './records.ts';
+import type { StandIn } from './stand-in.ts';
 import {
-  type Entry,
+  absorb,
+  absorbMark,
+  admit,
   finish,
-  type JobEntry,
-  jobOf,
-  newJobEntry,
-  newPodEntry,
-  type PodEntry,
-  type Report,
-} from './records.ts';
+  newJob,
+  newPod,
+  type StoredJob,
+  type StoredPod,
+  type StoredRecord,
+  setHistory,
+} from './stored-records.ts';
 
-const MOST_PAST_FAILURES = 16;
-const MOST_EARLY_SUBJECTS = 2000;
-const MOST_EARLY_REPORTS = 10_000;
-
-function setBounded<V>(map: Map<string, V>, key: string, value: V, most: number): void {
-  map.set(key, value);
-  const [oldest = ''] = map.size > most ? map.keys() : [];
-  map.delete(oldest);
+interface Options {
+  clock: Pick<Clock, 'now'>;
+  /** False outside the cluster, where marks are another installation's. */
+  obeysMarks: boolean;
+  /** The plan for this key may have changed, or its record is no more. */
+  onChange?(uid: string): void;
+  charge?(namespace: string, bytes: number): void;
 }
 
+const MOST_PAST_FAILURES = 16;
+const EARLY_BYTES = 4 * 1024 * 1024;
+
+const keyOf = (route: Route | undefined) => (typeof route === 'object' ? route.destination.key : route);
+
 /** Everything known about each Job and Job pod, including those that have left the cluster and are not yet delivered. */
-export class JobStore extends EventEmitter<{ change: [entry: Entry] }> {
-  readonly jobs = new Map<string, JobEntry>();
-  /** With the time when each left, oldest first. */
-  readonly gone = new Map<Entry, number>();
-  /** Jobs known only from their pods. */
-  readonly unseenJobs = new Set<JobEntry>();
-  readonly #jobsByNamespace = new Map<string, Set<JobEntry>>();
-  readonly #pods = new Map<string, PodEntry>();
-  /** Events that came before their subject did, as each has its own watch. Most are about pods that are not ours. */
-  readonly #earlyEvents = new Map<string, ObservedEvent[]>();
-  readonly #earlyReports = new Map<string, Report>();
-  readonly #obeysMarks: boolean;
+export class JobStore {
+  readonly #options: Options;
+  readonly #index: RecordIndex;
+  /** Each has its own watch, so these can come before their subject. Most such Events are about other pods. */
+  readonly #earlyEvents = new BoundedMap<ObservedEvent[]>(EARLY_BYTES, sizeOf);
+  readonly #earlyProgress = new BoundedMap<Progress>(EARLY_BYTES, sizeOf);
+  /** What was delivered of evicted records, and may not be in their marks yet. */
+  readonly #evictedProgress = new BoundedMap<Progress>(EARLY_BYTES, sizeOf);
 
-  constructor(obeysMarks: boolean) {
-    super();
-    this.#obeysMarks = obeysMarks;
+  constructor(options: Options) {
+    this.#options = options;
+    this.#index = new RecordIndex(options.charge ?? (() => {}));
   }
 
-  find(uid: string): Entry | undefined {
-    return this.jobs.get(uid) ?? this.#pods.get(uid);
+  find(uid: string): AnyRecord | undefined {
+    return this.#index.find(uid);
   }
 
-  jobsIn(namespace: string): Iterable<JobEntry> {
-    return this.#jobsByNamespace.get(namespace) ?? [];
+  /** Whether it has a record or a tombstone. */
+  knows(uid: string): boolean {
+    return this.find(uid) !== undefined || this.#index.tombstones.has(uid);
+  }
+
+  /** Nothing, for a Job that has left the cluster or shrunk to a tombstone. */
+  liveJob(uid: string): Job | undefined {
+    const history = this.#index.jobs.get(uid)?.history;
+    return history?.goneAt === undefined ? history?.job : undefined;
+  }
+
+  jobsIn(namespace: string): IteratorObject<JobRecord> {
+    return this.#index.jobsIn(namespace);
+  }
+
+  /** Pods come before Jobs, as a job span tells of its pods. */
+  *records(): Generator<AnyRecord> {
+    yield* this.#index.pods.values();
+    yield* this.#index.jobs.values();
+  }
+
+  gone(): IteratorObject<AnyRecord> {
+    return this.#index.gone.values();
+  }
+
+  get sizes(): Record<'jobs' | 'pods' | 'tombstones', number> {
+    const { jobs, pods, tombstones } = this.#index;
+    return { jobs: jobs.size, pods: pods.size, tombstones: tombstones.size };
+  }
+
+  *jobUids(): Generator<string> {
+    yield* this.#index.tombstones.uids();
+    yield* this.#index.jobs.keys().filter((uid) => this.liveJob(uid));
+  }
+
+  podUids(namespace: string | undefined, hasJobLabel: boolean): Iterable<string> {
+    const pods = namespace ? this.jobsIn(namespace).flatMap((job) => job.pods) : this.#index.pods.values();
+    return pods.filter((pod) => pod.hasJobLabel === hasJobLabel && !isGone(pod)).map(({ uid }) => uid);
+  }
+
+  needsUnlabelledPods(namespace: string): boolean {
+    const hasUnlabelled = ({ pods }: JobRecord) => pods.values().some(({ hasJobLabel }) => !hasJobLabel);
+    return this.jobsIn(namespace).some(
+      (job) => (job.history?.job.spec.manualSelector && !job.coversPods) || hasUnlabelled(job),
+    );
   }
 
   observeJob(job: Job, departure?: Departure, goneAt?: number): void {
-    const entry = this.#jobEntry(job.metadata.uid, job.metadata.namespace);
-    this.unseenJobs.delete(entry);
-    entry.history = observeJob(job, entry.history);
-    this.#update(entry, job, departure, goneAt);
-    if (jobEnding(entry.history)) entry.endSeenAt ??= entry.changedAt;
-    this.emit('change', entry);
+    const { uid, namespace, resourceVersion } = job.metadata;
+    const isTombstone = this.#index.tombstones.has(uid);
+    if (isTombstone && departure) this.#index.tombstones.addDeleted(uid);
+    if (isTombstone) return;
+    if (resourceVersion && !departure && resourceVersion === this.liveJob(uid)?.metadata.resourceVersion) return;
+    const namesake = this.#index.jobs.get(uid);
+    // A pod in another namespace may have named this Job as its owner.
+    if (namesake && namesake.namespace !== namespace) this.#drop(namesake);
+    const record = this.#jobRecord(uid, namespace);
+    const standing = `${record.isMarkedDone} ${record.history && isGone(record)}`;
+    record.history = { ...observeJob(job, record.history), ...this.#leaving(departure, goneAt) };
+    if (jobEnding(record.history)) record.endSeenAt ??= this.#options.clock.now();
+    this.#observed(record);
+    // Most changes to a Job do not concern its pods, of which there may be thousands.
+    if (standing !== `${record.isMarkedDone} ${isGone(record)}`) this.#changePods(record);
   }
 
-  observePod(pod: Pod, departure?: Departure): void {
-    const known = this.#pods.get(pod.metadata.uid);
-    const hadEnded = known !== undefined && podHasEnded(known.history);
-    const awaitedExits = known !== undefined && awaitsExits(known.history);
-    const entry = known ?? this.#addPod(pod);
-    if (!entry) return;
-    if (known) entry.history = observePod(pod, entry.history);
-    this.#update(entry, pod, departure);
-    const hasEnded = podHasEnded(entry.history);
-    entry.wasSeenRunning ||= !hasEnded;
-    const justEnded = Number(hasEnded) - Number(hadEnded);
-    entry.owner.tally.running -= justEnded;
-    entry.owner.tally.ended += justEnded;
-    entry.owner.tally.awaitingExits += Number(awaitsExits(entry.history)) - Number(awaitedExits);
-    if (justEnded > 0) entry.owner.lastPodEnd = Math.max(entry.owner.lastPodEnd ?? 0, podEnd(entry.history) ?? 0);
-    this.emit('change', entry);
+  observePod(pod: Pod, departure?: Departure, hasJobLabel = true): void {
+    const { uid, resourceVersion } = pod.metadata;
+    const known = this.#index.pods.get(uid);
+    const isSame = resourceVersion && resourceVersion === known?.history.pod.metadata.resourceVersion;
+    if (known && isSame && !departure && !isGone(known)) return;
+    const history = { ...observePod(pod, known?.history), ...this.#leaving(departure) };
+    const job = known?.job ?? this.#jobOfNewPod(pod, podHasEnded(history));
+    if (!job) return;
+    const { running } = job.counts;
+    if (known) setHistory(known, history);
+    const record = known ?? this.#index.add(newPod(job, history, hasJobLabel, this.#options.clock.now()));
+    record.hasJobLabel = hasJobLabel;
+    this.#observed(record);
+    if (!known || running !== job.counts.running || job.endSeenAt !== undefined) this.#options.onChange?.(job.uid);
+  }
+
+  /** A list lacks the object. Gives whether that hides the outcome of a traced Job or pod. */
+  vanish(uid: string): boolean {
+    const record = this.#index.find(uid);
+    if (!record?.history) {
+      this.#index.tombstones.addDeleted(uid);
+      return false;
+    }
+    const hadEnded = record.kind === 'job' ? record.endSeenAt !== undefined : podHasEnded(record.history);
+    if (record.kind === 'job') this.observeJob(record.history.job, 'unseen');
+    else this.observePod(record.history.pod, 'unseen', record.hasJobLabel);
+    return !hadEnded && !record.isDone && tracingOf(record) !== undefined;
   }
 
   observeEvent(uid: string, event: ObservedEvent, namespace: string): void {
-    const entry = this.find(uid);
-    if (entry && (entry.isDone || entry.namespace !== namespace)) return;
-    if (entry?.history) {
-      addEvent(entry.history.events, event);
-      this.emit('change', entry);
-      return;
-    }
-    const events = this.#earlyEvents.get(uid) ?? [];
+    const record = this.#index.find(uid);
+    if (record ? record.isDone || record.namespace !== namespace : this.#index.tombstones.has(uid)) return;
+    const events = record?.history?.events ?? this.#earlyEvents.get(uid) ?? [];
     addEvent(events, event);
-    setBounded(this.#earlyEvents, uid, events, MOST_EARLY_SUBJECTS);
+    if (record?.history) this.#changed(record);
+    else this.#earlyEvents.set(uid, events);
   }
 
-  observeReport(uid: string, report: Report): void {
-    const entry = this.find(uid);
-    if (!entry) {
-      setBounded(this.#earlyReports, uid, report, MOST_EARLY_REPORTS);
-      return;
+  /** Records what has been delivered, by this replica or another. */
+  progress(uid: string, progress: Progress): void {
+    const record = this.#index.find(uid);
+    if (!this.knows(uid)) this.#earlyProgress.set(uid, progress);
+    if (!record) return;
+    const job = record.kind === 'job' ? record : record.job;
+    const hadSentJob = job.sent.has('job');
+    absorb(record, progress);
+    record.progressedAt = job.progressedAt = this.#options.clock.now();
+    this.#changed(record);
+    if (record !== job && job.endSeenAt !== undefined) this.#options.onChange?.(job.uid);
+    // A deleted Job gets no mark, so its pods must tell that its span is sent.
+    if (isGone(job) && hadSentJob !== job.sent.has('job')) this.#changePods(job);
+  }
+
+  /** Records a plan's decisions. */
+  apply(uid: string, { routing, admission, givesUpOnExits, finish }: Omit<Plan, 'send'>): void {
+    const record = this.#index.find(uid);
+    if (record?.kind === 'job' && routing) {
+      const hasMoved = keyOf(record.route) !== keyOf(routing.route);
+      this.#index.update(Object.assign(record, routing));
+      if (hasMoved) this.#changePods(record);
     }
-    absorb(entry, report);
-    this.emit('change', entry);
-  }
-
-  /** Whether something that left the cluster before `time` has spans to send. */
-  awaitsSince(time: number): boolean {
-    for (const [entry, since] of this.gone) {
-      if (since >= time) break;
-      if (!entry.isDone && (jobOf(entry).route ?? 'untraced') !== 'untraced') return true;
+    if (record?.kind === 'pod' && admission) admit(record, admission);
+    if (record?.kind === 'pod' && givesUpOnExits) {
+      setHistory(record, { ...record.history, awaitsExits: false });
+      this.#changed(record);
+      this.#changed(record.job);
     }
-    return false;
+    if (finish) this.progress(uid, { done: true });
   }
 
-  forget(entry: Entry): void {
-    this.gone.delete(entry);
-    if (entry.kind === 'job') {
-      this.jobs.delete(entry.uid);
-      this.unseenJobs.delete(entry);
-      const neighbours = this.#jobsByNamespace.get(entry.namespace);
-      if (neighbours?.delete(entry) && neighbours.size === 0) this.#jobsByNamespace.delete(entry.namespace);
-      return;
+  /** Takes the Job that its pods tell of for the real one, which this replica never saw. */
+  adopt({ job, departure, goneAt }: StandIn): void {
+    const record = this.#index.jobs.get(job.metadata.uid);
+    if (!record || record.history) return;
+    // A pod that had ended when it was first seen may have been sent under its Job's mark.
+    for (const pod of record.pods) if (!pod.wasSeenRunning) finish(pod);
+    if (this.#index.tombstones.wasDeleted(record.uid)) absorb(record, { sent: ['job'], done: true });
+    this.observeJob(job, departure, goneAt);
+  }
+
+  /** Drops a record for good. A Job takes its pods with it, and leaves a tombstone. */
+  forget(uid: string): void {
+    const record = this.#index.find(uid);
+    if (record?.kind === 'pod') this.#forgetPod(record);
+    if (record?.kind !== 'job') return;
+    this.#drop(record);
+    if (isGone(record)) this.#index.tombstones.addDeleted(uid);
+    else if (record.history) this.#index.tombstones.add(uid, record.namespace);
+  }
+
+  /** Drops a namespace's Jobs with no tombstone, so that a new list brings them back. The least missed go first. */
+  evict(namespace: string, isEnough: () => boolean, onLost: (record: AnyRecord) => void): void {
+    this.#index.tombstones.evict(namespace, isEnough);
+    const wouldBeLost = (record: AnyRecord) => isGone(record) && !record.isDone && jobOf(record).route !== 'untraced';
+    const cost = (job: JobRecord) => (wouldBeLost(job) ? 2 : Number(job.counts.running > 0));
+    for (const job of [...this.#index.jobsIn(namespace)].reverse().sort((a, b) => cost(a) - cost(b))) {
+      if (isEnough()) return;
+      for (const record of [job, ...job.pods]) {
+        if (wouldBeLost(record)) onLost(record);
+        else if (record.sent.size > 0 && !job.isMarkedDone) this.#evictedProgress.set(record.uid, progressOf(record));
+      }
+      this.#drop(job);
     }
-    const { owner } = entry;
-    finish(entry);
-    this.#pods.delete(entry.uid);
-    owner.pods.delete(entry);
-    const failure = owner.isDone ? undefined : podFailure(entry.history);
-    if (failure) owner.pastFailures = [...owner.pastFailures.slice(1 - MOST_PAST_FAILURES), failure];
-    if (!owner.history && owner.pods.size === 0) this.forget(owner);
   }
 
-  #jobEntry(uid: string, namespace: string): JobEntry {
-    const known = this.jobs.get(uid);
-    if (known) return known;
-    const entry = newJobEntry(uid, namespace);
-    this.jobs.set(uid, entry);
-    this.#jobsByNamespace.set(namespace, (this.#jobsByNamespace.get(namespace) ?? new Set<JobEntry>()).add(entry));
-    this.unseenJobs.add(entry);
-    return entry;
-  }
-
-  #addPod(pod: Pod): PodEntry | undefined {
-    const { namespace, ownerReferences, uid } = pod.metadata;
-    // An orphan has no owner. One that has another kind of owner is a copy.
-    const jobUid = ownerReferences?.length ? batchOwner(pod.metadata, 'Job')?.uid : contextOnPod(pod)?.job.uid;
-    const owner = jobUid === undefined ? undefined : this.#jobEntry(jobUid, namespace);
-    const isCopy = !ownerReferences?.length && owner?.history !== undefined && !jobEnding(owner.history);
-    if (owner?.namespace !== namespace || isCopy) return undefined;
-    const entry = newPodEntry(owner, observePod(pod));
-    this.#pods.set(uid, entry);
-    owner.pods.add(entry);
-    owner.tally.running++;
-    owner.tally.undone++;
-    return entry;
-  }
-
-  #update(entry: Entry, object: KubeObject, departure: Departure | undefined, goneAt?: number): void {
-    const { history, uid } = entry;
-    if (!history) return;
-    entry.changedAt = Date.now();
-    for (const event of this.#earlyEvents.get(uid) ?? []) addEvent(history.events, event);
-    this.#earlyEvents.delete(uid);
-    absorb(entry, this.#earlyReports.get(uid) ?? {});
-    this.#earlyReports.delete(uid);
-    if (this.#obeysMarks) readMark(entry, object);
-    if (!departure) {
-      this.gone.delete(entry);
-      return;
-    }
+  #leaving(departure: Departure | undefined, at?: number) {
     // In whole seconds, like the cluster's own times.
-    history.goneAt = goneAt ?? Math.floor(entry.changedAt / 1000) * 1000;
-    history.wentUnseen = departure === 'unseen';
-    this.gone.set(entry, entry.changedAt);
+    const goneAt = departure && (at ?? Math.floor(this.#options.clock.now() / 1000) * 1000);
+    return { goneAt, wentUnseen: departure === 'unseen' };
   }
-}
 
-function absorb(entry: Entry, { sent = [], done, inTrace }: Report): void {
-  // A deleted Job has nowhere to keep a mark but on its pods.
-  for (const key of sent) (key === 'job' ? jobOf(entry) : entry).sent.add(key);
-  if (entry.kind === 'pod' && entry.isInTrace === undefined && inTrace !== undefined) {
-    entry.isInTrace = inTrace;
-    if (inTrace) entry.owner.tally.spans += costOf(entry.history.pod);
-    else entry.owner.tally.omitted++;
+  #jobRecord(uid: string, namespace: string): StoredJob {
+    return this.#index.jobs.get(uid) ?? this.#index.add(newJob(uid, namespace, this.#options.clock.now()));
   }
-  if (done) finish(entry);
-}
 
-function readMark(entry: Entry, object: KubeObject): void {
-  const mark = markOn(object);
-  if (!mark) return;
-  if (mark.done && entry.kind === 'job' && !entry.isDone) entry.coversPods = true;
-  entry.isMarkedDone ||= mark.done === true;
-  absorb(entry, { ...mark, inTrace: true });
+  #jobOfNewPod(pod: Pod, hasEnded: boolean): StoredJob | undefined {
+    const { namespace, ownerReferences } = pod.metadata;
+    const { tombstones } = this.#index;
+    // An orphan has no owner. One that has another kind of owner is a copy.
+    const uid = ownerReferences?.length ? batchOwner(pod.metadata, 'Job')?.uid : contextOnPod(pod)?.job.uid;
+    if (!uid || tombstones.has(uid) || (hasEnded && tombstones.wasDeleted(uid)) || this.#index.pods.has(uid)) return;
+    const job = this.#jobRecord(uid, namespace);
+    if (!job.history) this.#index.update(job);
+    const isCopy = !ownerReferences?.length && job.history !== undefined && !jobEnding(job.history);
+    return job.namespace === namespace && !isCopy ? job : undefined;
+  }
+
+  #observed(record: StoredRecord): void {
+    record.changedAt = this.#options.clock.now();
+    for (const event of this.#earlyEvents.delete(record.uid) ?? []) addEvent(record.history?.events ?? [], event);
+    for (const earlier of [this.#earlyProgress, this.#evictedProgress])
+      absorb(record, earlier.delete(record.uid) ?? {});
+    if (this.#options.obeysMarks) absorbMark(record);
+    this.#changed(record);
+  }
+
+  #changed(record: StoredRecord): void {
+    this.#index.update(record);
+    this.#options.onChange?.(record.uid);
+  }
+
+  #changePods({ pods }: StoredJob): void {
+    for (const { uid } of pods) this.#options.onChange?.(uid);
+  }
+
+  #forgetPod(pod: StoredPod): void {
+    const { job } = pod;
+    const failure = job.isDone ? undefined : podFailure(pod.history);
+    if (failure) job.pastFailures = [...job.pastFailures.slice(1 - MOST_PAST_FAILURES), failure];
+    finish(pod);
+    job.pods.delete(pod);
+    this.#drop(pod);
+    this.#changed(job);
+  }
+
+  #drop(record: StoredRecord): void {
+    if (record.kind === 'job') for (const pod of record.pods) this.#drop(pod);
+    this.#index.delete(record);
+    this.#options.onChange?.(record.uid);
+  }
 }

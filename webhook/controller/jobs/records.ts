@@ -1,3 +1,4 @@
+// What is known of each Job and pod. Only the JobStore changes a record, so these types are read-only.
 import type { KubeObject } from '../../../lib/kube/objects.ts';
 import type { JobHistory } from '../../../lib/trace/history/job-history.ts';
 import type { PodHistory } from '../../../lib/trace/history/pod-history.ts';
@@ -5,106 +6,86 @@ import type { PodFailure } from '../../../lib/trace/spans/pod-failure.ts';
 import type { Traced } from '../../policy/job-tracing.ts';
 import type { NamespacePolicy } from '../../policy/namespace-policy.ts';
 
-/** What has been delivered of one object. Spans are not stored: they are made from its history when they can be sent. */
-interface Progress {
-  uid: string;
-  namespace: string;
+/** How an object left: in a watch event, or between two watches. */
+export type Departure = 'seen' | 'unseen';
+
+/** Spans are not stored. They are made from the history when they can be sent. Times are by this replica's clock. */
+interface CommonRecord {
+  readonly uid: string;
+  readonly namespace: string;
   /** The keys of its stages that need not be sent again. */
-  sent: Set<string>;
-  isDone: boolean;
+  readonly sent: ReadonlySet<string>;
+  readonly isDone: boolean;
   /** Whether its mark in the cluster says that it is done. */
-  isMarkedDone: boolean;
-  /** When this replica last saw it change. */
-  changedAt: number;
+  readonly isMarkedDone: boolean;
+  /** When it was last seen to change, which for an object that has left the cluster is when it left. */
+  readonly changedAt: number;
+  /** When more of it was last known to be delivered. */
+  readonly progressedAt: number;
 }
 
-/** Where a Job's spans go. `held` ones wait for a setting to be corrected. */
+/** Where a Job's spans go. `held` ones wait for a setting to be corrected or restored. */
 export type Route = Traced | 'held' | 'untraced';
 
-export interface JobEntry extends Progress {
-  kind: 'job';
+/** A Job's route, and what the next one is decided from. */
+export interface Routing {
+  readonly route: Route | undefined;
+  /** Those that could be read. They are kept, as an owner is deleted before its Jobs. */
+  readonly owners: readonly KubeObject[];
+  /** Its namespace's settings when those last named a collector for it, and since when they no longer do. */
+  readonly lastPolicy: NamespacePolicy | undefined;
+  readonly policyLostAt: number | undefined;
+}
+
+/** How much of the span budget a Job's pods have taken, and how many were left out or let in for a stall. */
+export type Budget = Readonly<Record<'spans' | 'omitted' | 'stalled', number>>;
+
+export type PodCount = 'running' | 'ended' | 'awaitingExits' | 'undone';
+
+export interface JobRecord extends CommonRecord, Routing {
+  readonly kind: 'job';
   /** Absent while only its pods have been seen. */
-  history: JobHistory | undefined;
-  /** Kept, as a CronJob is deleted before its Jobs. */
-  cronJob: KubeObject | undefined;
-  route: Route | undefined;
-  /** Its namespace's settings, when that was last traced. */
-  lastPolicy: NamespacePolicy | undefined;
-  firstSeenAt: number;
+  readonly history: JobHistory | undefined;
+  readonly firstSeenAt: number;
   /** When this replica first saw that it had ended. */
-  endSeenAt: number | undefined;
-  pods: Set<PodEntry>;
-  lastPodEnd: number | undefined;
-  /** Counts, so that no change to a pod costs a pass over its siblings. */
-  tally: Record<'running' | 'ended' | 'awaitingExits' | 'undone' | 'spans' | 'omitted' | 'stalled', number>;
+  readonly endSeenAt: number | undefined;
+  readonly pods: ReadonlySet<PodRecord>;
+  readonly lastPodEnd: number | undefined;
+  /** So that no change to a pod costs a pass over its siblings. `ended` includes pods that have been forgotten. */
+  readonly counts: Readonly<Record<PodCount, number>>;
+  readonly budget: Budget;
   /** The latest failures among pods that have been forgotten. */
-  pastFailures: PodFailure[];
+  readonly pastFailures: readonly PodFailure[];
   /** Another leader finished it, so its pods need no marks of their own. */
-  coversPods: boolean;
+  readonly coversPods: boolean;
 }
 
-export interface PodEntry extends Progress {
-  kind: 'pod';
-  owner: JobEntry;
-  history: PodHistory;
-  wasSeenRunning: boolean;
+export interface PodRecord extends CommonRecord {
+  readonly kind: 'pod';
+  readonly job: JobRecord;
+  readonly history: PodHistory;
+  readonly hasJobLabel: boolean;
+  readonly wasSeenRunning: boolean;
   /** Whether the span budget has room for it, once that is settled. */
-  isInTrace: boolean | undefined;
+  readonly isInTrace: boolean | undefined;
 }
 
-/** What another replica has delivered of an entry. */
-export interface Report {
-  sent?: string[] | undefined;
-  done?: boolean | undefined;
-  inTrace?: boolean | undefined;
-}
+export type AnyRecord = JobRecord | PodRecord;
 
-export type Entry = JobEntry | PodEntry;
+export const jobOf = (record: AnyRecord): JobRecord => (record.kind === 'job' ? record : record.job);
 
-export const jobOf = (entry: Entry): JobEntry => (entry.kind === 'job' ? entry : entry.owner);
+export const objectOf = (record: AnyRecord): KubeObject | undefined =>
+  record.kind === 'job' ? record.history?.job : record.history.pod;
 
-export const isGone = (entry: Entry): boolean => entry.history?.goneAt !== undefined;
+export const isGone = (record: AnyRecord): boolean => record.history?.goneAt !== undefined;
 
-export const tracingOf = (entry: Entry): Traced | undefined => {
-  const { route } = jobOf(entry);
+export const tracingOf = (record: AnyRecord): Traced | undefined => {
+  const { route } = jobOf(record);
   return typeof route === 'object' ? route : undefined;
 };
 
-const progress = (uid: string, namespace: string): Progress => ({
-  uid,
-  namespace,
-  sent: new Set(),
-  isDone: false,
-  isMarkedDone: false,
-  changedAt: Date.now(),
-});
-
-export const newJobEntry = (uid: string, namespace: string): JobEntry => ({
-  kind: 'job',
-  ...progress(uid, namespace),
-  history: undefined,
-  cronJob: undefined,
-  route: undefined,
-  lastPolicy: undefined,
-  firstSeenAt: Date.now(),
-  endSeenAt: undefined,
-  pods: new Set(),
-  lastPodEnd: undefined,
-  tally: { running: 0, ended: 0, awaitingExits: 0, undone: 0, spans: 0, omitted: 0, stalled: 0 },
-  pastFailures: [],
-  coversPods: false,
-});
-
-export const newPodEntry = (owner: JobEntry, history: PodHistory): PodEntry => ({
-  kind: 'pod',
-  ...progress(history.pod.metadata.uid, owner.namespace),
-  owner,
-  history,
-  wasSeenRunning: false,
-  isInTrace: undefined,
-});
-
-export function finish(entry: Entry): void {
-  if (entry.kind === 'pod' && !entry.isDone) entry.owner.tally.undone--;
-  entry.isDone = true;
-}
+/** Whether it has spans that are, or may become, ours to send. */
+export const isOwed = (record: AnyRecord): boolean => {
+  const { route = 'untraced', coversPods } = jobOf(record);
+  return !record.isDone && !coversPods && route !== 'untraced';
+};

@@ -6,8 +6,7 @@ import { contextOnPod } from '../../../lib/trace/context.ts';
 import { podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { formatTraceparent } from '../../../lib/trace/ids.ts';
 import { admittedSpanId } from '../../../lib/trace/spans/assemble.ts';
-import type { Departure } from '../../cache/workloads.ts';
-import type { JobEntry } from './records.ts';
+import type { Departure, JobRecord } from './records.ts';
 
 export interface StandIn {
   job: Job;
@@ -16,7 +15,7 @@ export interface StandIn {
 }
 
 /** Only a pod that was seen running vouches for it. One that had ended may have been sent under its Job's mark. */
-export function standInFor({ uid, pods }: JobEntry): StandIn | undefined {
+export function standInFor({ uid, pods }: JobRecord): StandIn | undefined {
   const witnesses = [...pods]
     .filter((pod) => pod.wasSeenRunning && admittedSpanId(pod.history.pod, uid))
     .map(({ history }) => history);

@@ -1,14 +1,24 @@
 import { randomUUID } from 'node:crypto';
-import { EventEmitter } from 'node:events';
 import { hostname } from 'node:os';
 import { backoffMs } from '../../../lib/backoff.ts';
+import type { Timer } from '../../../lib/clock.ts';
 import { pathOf } from '../../../lib/kube/client.ts';
-import { Informer } from '../../../lib/kube/informer.ts';
-import { hasStatus } from '../../../lib/kube/request.ts';
-import type { Runtime } from '../../runtime.ts';
-import type { Report } from '../jobs/records.ts';
+import type { Informer } from '../../../lib/kube/informer.ts';
+import { hasStatus, retryAfterMsOf } from '../../../lib/kube/request.ts';
+import { informerOf, type Runtime } from '../../runtime.ts';
+import { isKnownFormat } from '../../stored-format.ts';
 import { LeaseFeed, readPage } from '../progress/lease-feed.ts';
+import type { Progress } from '../progress/progress.ts';
 import { DELIVERED, DURATION_SECONDS, LEASE, type Lease, nextLease, WATCHED_MS } from './lease.ts';
+
+export interface Candidate {
+  /** The signal is aborted when this replica stops leading. */
+  onElected(signal: AbortSignal): void;
+  /** What another replica has delivered. */
+  onReport(uid: string, progress: Progress): void;
+  /** Whether an object that was deleted that long ago still waits to be sent. */
+  holdsOlderThan(ageMs: number): boolean;
+}
 
 const TICK_MS = 250;
 const RENEW_MS = 2000;
@@ -23,49 +33,53 @@ const COURTESY_MS = 500;
 const SENIORITY_MS = 5000;
 
 /** Leader election on a Lease. It compares only times that it took itself, as the nodes' clocks may differ. */
-export class Election extends EventEmitter<{ elected: []; deposed: []; report: [uid: string, report: Report] }> {
-  readonly bulletin = new LeaseFeed();
+export class Election {
+  readonly feed = new LeaseFeed();
   readonly #runtime: Runtime;
-  readonly #holdsOlderThan: (ageMs: number) => boolean;
+  readonly #candidate: Candidate;
   readonly #informer: Informer<Lease>;
   readonly #identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
+  /** The last one seen. It binds even after it is deleted, as its holder still leads and will make it again. */
   #lease: Lease | undefined;
-  #seenAt = performance.now();
+  #exists = false;
+  #seenAt: number;
   /** Whether this replica holds spans that the leader is too young to know of. */
   #knowsMore = false;
-  /** When the last successful renewal began. Absent unless leading. */
-  #renewedAt: number | undefined;
+  /** Absent unless leading. `renewedAt` is when the last successful renewal began. */
+  #term: { renewedAt: number; ended: AbortController } | undefined;
   #retry = { failures: 0, at: 0 };
   #writing: Promise<void> | undefined;
-  #campaign: { since: number; timer: NodeJS.Timeout } | undefined;
+  #campaign: { since: number; timer?: Timer } | undefined;
   #isRetiring = false;
 
-  /** `holdsOlderThan` tells whether an object that was deleted that long ago still waits to be sent. */
-  constructor(runtime: Runtime, holdsOlderThan: (ageMs: number) => boolean) {
-    super();
+  constructor(runtime: Runtime, candidate: Candidate) {
     this.#runtime = runtime;
-    this.#holdsOlderThan = holdsOlderThan;
-    this.#informer = new Informer<Lease>(
+    this.#candidate = candidate;
+    this.#seenAt = runtime.clock.monotonic();
+    const vanish = (uid: string) => {
+      if (uid === this.#lease?.metadata.uid) this.#exists = false;
+    };
+    this.#informer = informerOf<Lease>(
+      runtime,
       { resource: 'leases', namespace: runtime.settings.namespace, fieldSelector: `metadata.name=${LEASE}` },
       {
-        rewinds: true,
-        onChange: (lease) => this.#observe(lease),
-        onGone: ({ metadata }) => {
-          if (metadata.uid === this.#lease?.metadata.uid) this.#lease = undefined;
-        },
+        put: (lease) => this.#observe(lease),
+        remove: ({ metadata }) => vanish(metadata.uid),
+        uids: () => (this.#lease ? [this.#lease.metadata.uid] : []),
+        vanish,
       },
+      { rewinds: true },
     );
   }
 
-  /** Call it before the caches are filled, so that no report about what they hold is missed. */
   watch(): Promise<void> {
-    return this.#informer.start(this.#runtime.kube, this.#runtime.metrics);
+    return this.#informer.start();
   }
 
   campaign(): void {
     if (this.#isRetiring) return;
-    this.#campaign = { since: performance.now(), timer: setInterval(() => this.#tick(), TICK_MS) };
-    this.#tick();
+    this.#campaign = { since: this.#runtime.clock.monotonic() };
+    this.#tickAgain();
   }
 
   /** A leader goes on renewing until it calls `release`. */
@@ -73,16 +87,16 @@ export class Election extends EventEmitter<{ elected: []; deposed: []; report: [
     this.#isRetiring = true;
   }
 
-  /** Publishes the rest of the bulletin, and then frees the Lease. */
+  /** Publishes the rest of the feed, and then frees the Lease. */
   async release(): Promise<void> {
     this.retire();
-    clearInterval(this.#campaign?.timer);
+    this.#campaign?.timer?.cancel();
     this.#informer.stop();
+    this.#stepDown();
     await this.#writing;
     if (this.#lease?.spec.holderIdentity !== this.#identity) return;
-    this.#renewedAt = undefined;
     try {
-      while (this.bulletin.fillsPage) await this.#write(this.#identity);
+      while (this.feed.fillsPage) await this.#write(this.#identity);
       await this.#write('');
     } catch (error) {
       this.#runtime.metrics.apiFailed('lease', error);
@@ -90,49 +104,53 @@ export class Election extends EventEmitter<{ elected: []; deposed: []; report: [
   }
 
   #watchedMs(): number {
-    return this.#campaign ? performance.now() - this.#campaign.since : 0;
+    return this.#campaign ? this.#runtime.clock.monotonic() - this.#campaign.since : 0;
   }
 
   /** `isLatest` overrules the order of versions, which a restore of the cluster turns back. */
   #observe(lease: Lease, isLatest = false): void {
     const { annotations, resourceVersion, uid } = lease.metadata;
     const { holderIdentity } = lease.spec;
-    if (holderIdentity !== this.#identity) {
-      for (const [about, report] of readPage(annotations?.[DELIVERED])) this.emit('report', about, report);
-    }
+    if (holderIdentity !== this.#identity && isKnownFormat(lease))
+      for (const [about, progress] of readPage(annotations?.[DELIVERED])) this.#candidate.onReport(about, progress);
     const lead =
       uid === this.#lease?.metadata.uid ? Number(resourceVersion) - Number(this.#lease.metadata.resourceVersion) : 1;
     if (lead === 0 || (lead < 0 && !isLatest)) return;
     this.#lease = lease;
-    this.#seenAt = performance.now();
+    this.#exists = true;
+    this.#seenAt = this.#runtime.clock.monotonic();
     this.#knowsMore = false;
     if (holderIdentity === this.#identity) return;
     this.#stepDown();
     const theirsMs = Number(annotations?.[WATCHED_MS]);
-    this.#knowsMore = this.#watchedMs() > theirsMs + SENIORITY_MS && this.#holdsOlderThan(theirsMs);
+    this.#knowsMore = this.#watchedMs() > theirsMs + SENIORITY_MS && this.#candidate.holdsOlderThan(theirsMs);
     this.#tick();
   }
 
   #stepDown(): void {
-    if (this.#renewedAt === undefined) return;
-    this.#renewedAt = undefined;
-    this.emit('deposed');
+    this.#term?.ended.abort();
+    this.#term = undefined;
   }
 
   #shouldWrite(now: number): boolean {
     if (!this.#campaign || now < this.#retry.at) return false;
-    if (this.#renewedAt !== undefined) return now - this.#renewedAt >= RENEW_MS || this.bulletin.fillsPage;
+    if (this.#term) return now - this.#term.renewedAt >= RENEW_MS || this.feed.fillsPage || !this.#exists;
     if (this.#isRetiring) return false;
     const { holderIdentity, leaseDurationSeconds = DURATION_SECONDS } = this.#lease?.spec ?? {};
     if (!this.#lease || holderIdentity === this.#identity || this.#knowsMore) return true;
     const vacantMs = now - this.#seenAt - (holderIdentity ? leaseDurationSeconds * 1000 : 0);
     if (vacantMs < 0) return false;
-    return vacantMs >= COURTESY_MS || this.#watchedMs() >= YOUNG_MS || this.#holdsOlderThan(SENIORITY_MS);
+    return vacantMs >= COURTESY_MS || this.#watchedMs() >= YOUNG_MS || this.#candidate.holdsOlderThan(SENIORITY_MS);
+  }
+
+  #tickAgain(): void {
+    if (this.#campaign) this.#campaign.timer = this.#runtime.clock.after(TICK_MS, () => this.#tickAgain());
+    this.#tick();
   }
 
   #tick(): void {
-    const now = performance.now();
-    if (now - (this.#renewedAt ?? now) > GIVE_UP_MS) this.#stepDown();
+    const now = this.#runtime.clock.monotonic();
+    if (now - (this.#term?.renewedAt ?? now) > GIVE_UP_MS) this.#stepDown();
     if (this.#writing || !this.#shouldWrite(now)) return;
     this.#writing = this.#claim(now).finally(() => {
       this.#writing = undefined;
@@ -140,25 +158,28 @@ export class Election extends EventEmitter<{ elected: []; deposed: []; report: [
   }
 
   async #claim(began: number): Promise<void> {
-    const { metrics } = this.#runtime;
+    const { metrics, clock } = this.#runtime;
     const holder = this.#lease?.spec.holderIdentity;
     try {
       await this.#write(this.#identity);
     } catch (error) {
       const failures = this.#retry.failures + 1;
-      this.#retry = { failures, at: performance.now() + backoffMs(failures, TICK_MS, LONGEST_PAUSE_MS) };
-      if (hasStatus(error, 409)) return this.#reread();
+      const pauseMs = Math.max(backoffMs(failures, TICK_MS, LONGEST_PAUSE_MS), retryAfterMsOf(error));
+      this.#retry = { failures, at: clock.monotonic() + pauseMs };
+      if (hasStatus(error, 404, 409)) return this.#reread();
       // When the API server returns, the old leader gets the first chance, as it knows what it has not marked yet.
-      this.#seenAt = performance.now();
+      this.#seenAt = clock.monotonic();
       return metrics.apiFailed('lease', error);
     }
     this.#retry = { failures: 0, at: 0 };
     if (holder && holder !== this.#identity) metrics.abruptTakeovers.add(1);
     // The watch may have shown a later holder before the answer came.
     if (this.#lease?.spec.holderIdentity !== this.#identity) return;
-    const isNew = this.#renewedAt === undefined;
-    this.#renewedAt = began;
-    if (isNew && !this.#isRetiring) this.emit('elected');
+    if (this.#term) this.#term.renewedAt = began;
+    else if (!this.#isRetiring) {
+      this.#term = { renewedAt: began, ended: new AbortController() };
+      this.#candidate.onElected(this.#term.ended.signal);
+    }
   }
 
   /** A conflict means that the watch is behind. */
@@ -167,19 +188,19 @@ export class Election extends EventEmitter<{ elected: []; deposed: []; report: [
     try {
       this.#observe(await kube.get<Lease>(pathOf('leases', settings.namespace, LEASE), WRITE_DEADLINE_MS), true);
     } catch (error) {
-      if (hasStatus(error, 404)) this.#lease = undefined;
+      if (hasStatus(error, 404)) this.#exists = false;
       else metrics.apiFailed('lease', error);
     }
   }
 
   async #write(holderIdentity: string): Promise<void> {
-    const { kube, settings } = this.#runtime;
-    const before = this.#lease;
+    const { kube, clock, settings } = this.#runtime;
+    const before = this.#exists ? this.#lease : undefined;
     const path = pathOf('leases', settings.namespace, before && LEASE);
     const write = (page: string) => {
-      const lease = nextLease(before, holderIdentity, page, this.#watchedMs());
+      const lease = nextLease(before, holderIdentity, page, this.#watchedMs(), clock.now());
       return kube.write<Lease>(before ? 'PUT' : 'POST', path, lease, WRITE_DEADLINE_MS);
     };
-    this.#observe(await this.bulletin.publish(write));
+    this.#observe(await this.feed.publish(write));
   }
 }

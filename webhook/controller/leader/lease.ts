@@ -1,4 +1,5 @@
 import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { FORMAT, FORMAT_VERSION } from '../../stored-format.ts';
 
 export interface Lease extends KubeObject {
   spec: {
@@ -12,27 +13,33 @@ export interface Lease extends KubeObject {
 
 export const LEASE = 'jobtracer';
 export const DURATION_SECONDS = 15;
-/** A page of the leader's bulletin. */
+/** A page of the leader's feed. */
 export const DELIVERED = 'tracepusher/delivered';
 /** For how many milliseconds the holder has been watching the cluster. */
 export const WATCHED_MS = 'tracepusher/watched-ms';
 
-const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+const microTime = (now: number): string => new Date(now).toISOString().replace('Z', '000Z');
 
 /** What follows `before`. An empty `holderIdentity` gives the Lease up. */
-export function nextLease(before: Lease | undefined, holderIdentity: string, page: string, watchedMs: number) {
+export function nextLease(
+  before: Lease | undefined,
+  holderIdentity: string,
+  page: string,
+  watchedMs: number,
+  now: number,
+) {
   const isTakeover = holderIdentity !== '' && before?.spec.holderIdentity !== holderIdentity;
   return {
     metadata: {
       name: LEASE,
       resourceVersion: before?.metadata.resourceVersion,
-      annotations: { [DELIVERED]: page, [WATCHED_MS]: String(Math.round(watchedMs)) },
+      annotations: { [FORMAT]: FORMAT_VERSION, [DELIVERED]: page, [WATCHED_MS]: String(Math.round(watchedMs)) },
     },
     spec: {
       holderIdentity,
       leaseDurationSeconds: DURATION_SECONDS,
-      renewTime: microTime(),
-      acquireTime: isTakeover ? microTime() : before?.spec.acquireTime,
+      renewTime: microTime(now),
+      acquireTime: isTakeover ? microTime(now) : before?.spec.acquireTime,
       leaseTransitions: (before?.spec.leaseTransitions ?? 0) + Number(isTakeover),
     },
   };

@@ -1,17 +1,15 @@
 // Marks are written late, arrive on other watches, and vanish with their objects. So each renewal of the Lease also
 // tells the standbys what has been delivered since the one before.
 import * as z from 'zod/mini';
-import { type Entry, isGone, jobOf, type Report } from '../jobs/records.ts';
+import { type AnyRecord, isGone, jobOf } from '../jobs/records.ts';
+import { type Progress, progressOf, progressSchema } from './progress.ts';
 
 // An object's annotations may have 256 KiB in all.
 const PAGE_BYTES = 128 * 1024;
 
-const pageSchema = z.record(
-  z.string(),
-  z.object({ sent: z.optional(z.array(z.string())), done: z.optional(z.boolean()), inTrace: z.optional(z.boolean()) }),
-);
+const pageSchema = z.record(z.string(), progressSchema);
 
-export function readPage(text: string | undefined): [uid: string, report: Report][] {
+export function readPage(text: string | undefined): [uid: string, report: Progress][] {
   try {
     return Object.entries(pageSchema.parse(JSON.parse(text ?? '{}')));
   } catch {
@@ -19,42 +17,36 @@ export function readPage(text: string | undefined): [uid: string, report: Report
   }
 }
 
-function reportOf(entry: Entry): Report | undefined {
-  if (jobOf(entry).isMarkedDone || entry.isMarkedDone || (entry.sent.size === 0 && !entry.isDone)) return undefined;
-  if (entry.kind === 'pod') {
-    // A replica that started after the Job was deleted knows of it only through its pods.
-    const ofJob = isGone(entry.owner) && entry.owner.sent.has('job') ? ['job'] : [];
-    const sent = [...(entry.isDone ? [] : entry.sent), ...ofJob];
-    return { inTrace: entry.isInTrace, done: entry.isDone || undefined, sent: sent.length > 0 ? sent : undefined };
-  }
+function reportOf(record: AnyRecord): Progress | undefined {
+  if (jobOf(record).isMarkedDone || record.isMarkedDone || (record.sent.size === 0 && !record.isDone)) return undefined;
   // Only its mark ends a Job that still exists, as that also covers its pods.
-  return { sent: [...entry.sent], done: (entry.isDone && isGone(entry)) || undefined };
+  return progressOf(record.kind === 'job' && !isGone(record) ? { ...record, isDone: false } : record);
 }
 
 /** The leader's reports that have not been published yet. */
 export class LeaseFeed {
   readonly #pending = new Map<string, string>();
-  #posted = new WeakMap<Entry, string>();
+  #reported = new WeakMap<AnyRecord, string>();
   #bytes = 0;
 
   get fillsPage(): boolean {
     return this.#bytes >= PAGE_BYTES;
   }
 
-  post(entry: Entry): void {
-    // A deletion is news too, for a standby that started after the last report.
-    const stage = `${entry.sent.size} ${entry.isDone} ${isGone(entry)} ${isGone(jobOf(entry)) && jobOf(entry).sent.size}`;
-    const report = this.#posted.get(entry) === stage ? undefined : reportOf(entry);
+  report(record: AnyRecord): void {
+    // Report deleted objects again, because a standby that started later has not seen their earlier reports.
+    const stage = `${record.sent.size} ${record.isDone} ${isGone(record)} ${isGone(jobOf(record)) && jobOf(record).sent.size}`;
+    const report = this.#reported.get(record) === stage ? undefined : reportOf(record);
     if (!report) return;
-    this.#posted.set(entry, stage);
-    const line = `"${entry.uid}":${JSON.stringify(report)}`;
-    this.#bytes += line.length - (this.#pending.get(entry.uid)?.length ?? 0);
-    this.#pending.set(entry.uid, line);
+    this.#reported.set(record, stage);
+    const line = `"${record.uid}":${JSON.stringify(report)}`;
+    this.#bytes += line.length - (this.#pending.get(record.uid)?.length ?? 0);
+    this.#pending.set(record.uid, line);
   }
 
-  /** Lets every entry be posted once more. */
+  /** Lets every record be reported once more. */
   reopen(): void {
-    this.#posted = new WeakMap();
+    this.#reported = new WeakMap();
   }
 
   /** The oldest reports. They stay pending unless `write` succeeds. */

@@ -1,17 +1,14 @@
 import * as z from 'zod/mini';
 import { SENT } from '../../../lib/kube/names.ts';
 import type { KubeObject } from '../../../lib/kube/objects.ts';
+import { progressSchema } from './progress.ts';
 
 /** What the service has delivered of a Job or a pod, kept in an annotation on it. */
-const markSchema = z.object({
+const markSchema = z.extend(progressSchema, {
   v: z.literal(1),
   uid: z.string(),
   /** On a Job: the traceparent that it had when its trace ID was given. */
   parent: z.optional(z.string()),
-  /** The keys of the stages delivered so far. */
-  sent: z.optional(z.array(z.string())),
-  /** Nothing is left to send. On a Job this covers its pods. */
-  done: z.optional(z.boolean()),
 });
 
 export type Mark = z.infer<typeof markSchema>;

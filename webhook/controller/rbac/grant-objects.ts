@@ -1,11 +1,16 @@
 import { hash } from 'node:crypto';
+import { isOurSidecar } from '../../../lib/kube/fields.ts';
 import type { KubeObject, OwnerReference } from '../../../lib/kube/objects.ts';
+import { podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { admittedSpanId } from '../../../lib/trace/spans/assemble.ts';
+import { type PodRecord, tracingOf } from '../jobs/records.ts';
 
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const SERVICE_ACCOUNT = 'tracepusher/service-account';
+const LONGEST_NAME = 253;
 const RBAC = 'rbac.authorization.k8s.io';
 
-export interface Role extends KubeObject {
+interface Role extends KubeObject {
   rules?: { resourceNames?: string[] }[] | null;
 }
 
@@ -18,13 +23,31 @@ export interface Grantee {
 export const grantName = ({ serviceAccount }: Grantee): string =>
   `jobtracer-watch-${hash('sha256', serviceAccount).slice(0, 16)}`;
 
-export function granteeOf({ metadata }: KubeObject): Grantee | undefined {
-  const grantee = { namespace: metadata.namespace, serviceAccount: metadata.annotations?.[SERVICE_ACCOUNT] ?? '' };
-  return grantName(grantee) === metadata.name ? grantee : undefined;
+/** All that is kept of a Role or a binding, which a tenant may have made or edited. */
+export interface Seen extends Grantee {
+  version: number;
+  /** A digest of the pods that a Role names. */
+  pods: string;
 }
 
-export const podsIn = (role: Role | undefined): string[] =>
-  role?.rules?.flatMap((rule) => rule.resourceNames ?? ['*']) ?? [];
+export const digestOf = (pods: string[]): string => hash('sha256', pods.join(), 'base64');
+
+/** Nothing, for an object that is not one of our grants. */
+export function trimGrant({ metadata, rules }: Role): Seen | undefined {
+  const serviceAccount = metadata.annotations?.[SERVICE_ACCOUNT] ?? '';
+  const grantee = { namespace: metadata.namespace, serviceAccount };
+  if (serviceAccount.length > LONGEST_NAME || grantName(grantee) !== metadata.name) return undefined;
+  const pods = digestOf(rules?.flatMap((rule) => rule.resourceNames ?? ['*']) ?? []);
+  return { ...grantee, version: Number(metadata.resourceVersion), pods };
+}
+
+/** A sidecar that lost its `restartPolicy` must see its pod in order to leave, even if the Job is no longer traced. */
+export function needsGrant(record: PodRecord): boolean {
+  const { history, job } = record;
+  const sidecar = history.pod.spec.initContainers?.find(isOurSidecar);
+  if (!sidecar || podHasEnded(history) || !admittedSpanId(history.pod, job.uid)) return false;
+  return tracingOf(record) !== undefined || sidecar.restartPolicy !== 'Always';
+}
 
 /** The owner is our ClusterRole, so that uninstalling jobtracer takes every grant with it. */
 function metadataFor(grantee: Grantee, owner: OwnerReference) {

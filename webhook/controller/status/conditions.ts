@@ -2,16 +2,27 @@
 import type { Condition } from '../../../lib/kube/objects.ts';
 import { NO_SIDECAR_REASONS, UNTOUCHED_REASONS } from '../../admission/reasons.ts';
 import type { Breaker } from '../../back-off/breakers.ts';
+import type { Problem } from '../../policy/job-annotations.ts';
 import type { JobTracer, NamespacePolicy } from '../../policy/namespace-policy.ts';
+import { ADMISSION_MISSED } from './missed-admission.ts';
 
 export interface Findings {
   /** Absent in a namespace that is never traced. */
   policy: NamespacePolicy | undefined;
   isLabelled: boolean;
+  isShed: boolean;
+  missesAdmission: boolean;
   secretError: string | undefined;
   exportError: string | undefined;
   breaker: Breaker | undefined;
 }
+
+export const NAMESPACE_SHED: Problem = {
+  reason: 'NamespaceShed',
+  message:
+    "jobtracer's memory is full, and this namespace holds the most, so its new Jobs are traced only once there is room. " +
+    "Delete Jobs or pods that are not needed, or raise jobtracer's memory limit",
+};
 
 type Verdict = [isTrue: boolean, reason: string, message: string];
 
@@ -26,7 +37,8 @@ function whyNotApplied({ metadata }: JobTracer, policy: NamespacePolicy | undefi
     : [false, 'Superseded', `The older JobTracer ${applies?.name} applies in this namespace`];
 }
 
-function ready({ policy, isLabelled, secretError, exportError }: Findings): Verdict {
+function ready({ policy, isLabelled, secretError, exportError, isShed }: Findings): Verdict {
+  if (isShed) return [false, 'NamespaceShed', NAMESPACE_SHED.message];
   if (policy?.problem) return [false, 'InvalidEndpoint', policy.problem];
   if (!policy?.destination) {
     return isLabelled
@@ -48,7 +60,9 @@ const BREAKER_REASONS = {
   'patch-refused': 'PatchRefused',
 };
 
-function injecting({ policy, breaker }: Findings): Verdict {
+function injecting({ policy, breaker, isShed, missesAdmission }: Findings): Verdict {
+  if (missesAdmission) return [false, 'AdmissionMissed', ADMISSION_MISSED.message];
+  if (isShed) return [false, 'NamespaceShed', NO_SIDECAR_REASONS['namespace-shed'].why];
   if (breaker) {
     const { why, remedy } = { ...UNTOUCHED_REASONS, ...NO_SIDECAR_REASONS }[breaker.reason];
     const until = new Date(breaker.until).toISOString();

@@ -39,7 +39,7 @@ export function factsFor(pod, { job = jobWith(), policy, ...others } = {}) {
     sidecar: 'Auto',
     propagate: true,
   };
-  const tracing = jobTracing(job, undefined, { ...defaults, failureLogs: false, ...policy });
+  const tracing = jobTracing(job, [], { ...defaults, failureLogs: false, ...policy });
   const surroundings = { limitRanges: [], rationsGrants: false, unfitNodes: noUnfitNodes() };
   return { pod, job, tracing, ...surroundings, backOff: [], newSpanId: 'a'.repeat(16), settings: SETTINGS, ...others };
 }

@@ -2,7 +2,7 @@
 import t from 'tap';
 import { observePod } from '../../../../lib/trace/history/pod-history.ts';
 import { sidecarFor } from '../../../../webhook/admission/sidecar.ts';
-import { sidecarTrouble } from '../../../../webhook/back-off/rescue.ts';
+import { sidecarTrouble } from '../../../../webhook/back-off/sidecar-trouble.ts';
 import { plainPod, SETTINGS } from '../admission/fixtures.ts';
 
 function troubleWith(status, { events = [], main } = {}) {

@@ -1,23 +1,20 @@
-// A 2,000-pod Job at full size, from the ledger to a receiver. test/e2e/delivery/budget.test.ts does it on the cluster.
+// A 2,000-pod Job at full size, from the store to a receiver. test/e2e/delivery/budget.test.ts does it on the cluster.
 import { hash } from 'node:crypto';
 import t from 'tap';
 import { isSampled, sampledShare } from '../../../../../lib/trace/budget.ts';
 import { jobSpanIdOf } from '../../../../../lib/trace/ids.ts';
-import { jobScope, podScope, podSpanIdOf, toSpan } from '../../../../../lib/trace/spans/assemble.ts';
-import { due } from '../../../../../webhook/controller/jobs/due.ts';
-import { JobStore } from '../../../../../webhook/controller/jobs/job-store.ts';
-import { jobTracing } from '../../../../../webhook/policy/job-tracing.ts';
-import { standalonePolicy } from '../../../../../webhook/policy/namespace-policy.ts';
-import { readSettings } from '../../../../../webhook/settings.ts';
+import { toSpan } from '../../../../../lib/trace/spans/assemble.ts';
+import { tracingOf } from '../../../../../webhook/controller/jobs/records.ts';
+import { scopeOf } from '../../../../../webhook/controller/jobs/stages.ts';
 import { startReceiver } from '../../../../support/receiver.ts';
 import { finalStatus, runningStatus } from '../../../../support/recorded-status.ts';
 import { connect } from '../../../lib/otlp/spans.ts';
+import { planning, SETTINGS } from './planning.ts';
 
 const PODS = 2000;
 const START = Date.parse('2026-01-01T00:00:00Z');
 const stamp = (seconds) => new Date(START + seconds * 1000).toISOString();
 const uidOf = (name) => hash('md5', name).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-const settings = readSettings({ JOBTRACER_SIDECAR_IMAGE: 'sidecar', OTEL_EXPORTER_OTLP_ENDPOINT: 'otel' });
 const name = 'nightly-customer-report-29453760';
 const metadataOf = (own) => ({
   name: own,
@@ -37,36 +34,35 @@ function podAt(index) {
     'batch.kubernetes.io/job-completion-index': `${index}`,
     'tracepusher/span-id': jobSpanIdOf(job.metadata.uid),
     'tracepusher/pod-span-id': id,
-    'tracepusher/sidecar': isSampled(id, sampledShare(job, { spec }, settings.spanBudget)) ? 'injected' : 'over-budget',
+    'tracepusher/sidecar': isSampled(id, sampledShare(job, { spec }, SETTINGS.spanBudget)) ? 'injected' : 'over-budget',
   };
   return { metadata: { ...metadataOf(`${name}-${index}-x7k2p`), ownerReferences, annotations }, spec };
 }
 
 async function traceOf(t, outcomeAt) {
-  const tracing = jobTracing(job, undefined, standalonePolicy(settings.defaultDestination));
-  const ledger = new JobStore(true);
+  const it = planning(START);
   const spans = [];
-  const send = ({ metadata }, scope) => {
-    const entry = ledger.find(metadata.uid);
-    for (const stage of due(entry, tracing, settings, Date.now() + 60_000).stages) {
-      entry.sent.add(stage.key);
-      spans.push(toSpan(stage, scope));
-    }
-  };
-  ledger.observeJob(job);
+  function send(object) {
+    const record = it.store.find(object.metadata.uid);
+    it.now += 10_000;
+    for (const stage of it.reconcile(object).send)
+      spans.push(toSpan(stage, scopeOf(record, tracingOf(record).context)));
+  }
+  it.store.observeJob(job);
+  send(job);
   for (let index = 0; index < PODS; index++) {
     const pod = podAt(index);
     for (const status of [
       runningStatus(pod, START + 5000),
       finalStatus(pod, START + 5000, START + 9000, outcomeAt(index)),
     ]) {
-      ledger.observePod({ ...pod, status });
-      send(pod, podScope(tracing.context, pod, podSpanIdOf(pod, job.metadata.uid), 'service'));
+      it.store.observePod({ ...pod, status });
+      send(pod);
     }
   }
   const conditions = [{ type: 'Failed', status: 'True', reason: 'FailedIndexes', lastTransitionTime: stamp(10) }];
-  ledger.observeJob({ ...job, status: { conditions } });
-  send(job, jobScope(tracing.context));
+  it.store.observeJob({ ...job, status: { conditions } });
+  send(job);
 
   const receiver = await startReceiver(t);
   await connect(t, 'http/protobuf', receiver).send(spans);
@@ -74,8 +70,12 @@ async function traceOf(t, outcomeAt) {
   const failed = pods.filter(({ status }) => status === 'ERROR').length;
   const [{ bytes }] = receiver.requests;
   t.ok(bytes < 5e6, `${bytes} bytes, ${spans.length} spans, ${pods.length} pods, ${failed} of them failed`);
-  t.ok(spans.length <= settings.spanBudget);
-  t.equal(spans.at(-1).attributes['jobtracer.pods.omitted'], PODS - pods.length, 'the job span counts the rest');
+  t.ok(spans.length <= SETTINGS.spanBudget);
+  t.equal(
+    spans.find(({ attributes }) => attributes.type === 'job').attributes['jobtracer.pods.omitted'],
+    PODS - pods.length,
+    'the job span counts the rest',
+  );
   return { failed, succeeded: pods.length - failed };
 }
 

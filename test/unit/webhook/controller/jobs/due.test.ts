@@ -1,11 +1,8 @@
 // Cases that need a second clock, a reboot or thousands of pods.
 import t from 'tap';
-import { contextOf } from '../../../../../lib/trace/context.ts';
 import { observeEvent } from '../../../../../lib/trace/history/events.ts';
 import { jobEnding } from '../../../../../lib/trace/history/job-history.ts';
 import { jobSpanIdOf } from '../../../../../lib/trace/ids.ts';
-import { due } from '../../../../../webhook/controller/jobs/due.ts';
-import { JobStore } from '../../../../../webhook/controller/jobs/job-store.ts';
 import {
   at,
   condition,
@@ -20,27 +17,24 @@ import {
   running,
   waiting,
 } from '../../../lib/trace/objects.ts';
+import { ownerReferences, planning } from './planning.ts';
 
-const LIMITS = { stallMs: 300_000, spanBudget: 5000 };
-const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: 'report', uid: JOB_UID, controller: true }];
-
-const tracingFor = (owner) => ({ context: contextOf(owner, { resource: {}, failureLogs: false }) });
-
-function ledgerWith(owner) {
-  const ledger = new JobStore(true);
-  ledger.observeJob(owner);
+/** Gives a function that observes a pod's version and Events, and plans for it at `now`. */
+function storeWith(owner) {
+  const it = planning();
+  it.store.observeJob(owner);
+  it.reconcile(owner);
   return (version, now, events = []) => {
-    ledger.observePod(version);
-    for (const each of events) ledger.observeEvent(version.metadata.uid, observeEvent(each), 'batch');
-    const entry = ledger.find(version.metadata.uid);
-    const result = due(entry, tracingFor(owner), LIMITS, now);
-    for (const { key } of result.stages) entry.sent.add(key);
-    return result;
+    it.now = now;
+    it.store.observePod(version);
+    for (const each of events) it.store.observeEvent(version.metadata.uid, observeEvent(each), 'batch');
+    const { send, wakeAt, finish } = it.reconcile(version);
+    return { stages: send, wakeAt, isComplete: finish };
   };
 }
 
 t.test('the first few stuck pods outside the sample of a large Job are reported', async (t) => {
-  const take = ledgerWith(job({ spec: { completions: 2000 } }));
+  const take = storeWith(job({ spec: { completions: 2000 } }));
   const annotations = {
     'tracepusher/span-id': jobSpanIdOf(JOB_UID),
     'tracepusher/pod-span-id': POD_SPAN_ID,
@@ -59,7 +53,7 @@ t.test('the first few stuck pods outside the sample of a large Job are reported'
 });
 
 t.test('an init container that runs again after a reboot has one span for each run', async (t) => {
-  const take = ledgerWith(job());
+  const take = storeWith(job());
   const spec = { restartPolicy: 'OnFailure', initContainers: [{ name: 'setup', image: 'app:1' }] };
   const runsAt = (status) =>
     take(pod({ meta: { ownerReferences }, spec, initContainerStatuses: [{ name: 'setup', ...status }] }), at(100))
@@ -77,7 +71,7 @@ t.test("a pull is told whole, though the kubelet's Events trail the pod's end", 
   const [pulling, pulled] = [event('Pulling', 1, '', 'main'), event('Pulled', 2, 'Successfully pulled', 'main')];
   const pullsIn = ({ stages }) => stages.filter(({ name }) => name === 'pull image');
 
-  const take = ledgerWith(job());
+  const take = storeWith(job());
   t.ok(
     take(over, at(6)).stages.some(({ key }) => key === 'pod'),
     'the other spans do not wait',
@@ -89,7 +83,7 @@ t.test("a pull is told whole, though the kubelet's Events trail the pod's end", 
   ]);
   t.ok(take(over, at(9)).isComplete);
 
-  const unreported = ledgerWith(job());
+  const unreported = storeWith(job());
   unreported(over, at(6));
   t.ok(unreported(over, at(12)).isComplete, 'Events that were dropped are not awaited for ever');
 });
@@ -97,27 +91,29 @@ t.test("a pull is told whole, though the kubelet's Events trail the pod's end", 
 t.test('exits that never follow a final phase hold the pod and its Job for 30 s, or until it is gone', async (t) => {
   const owner = job({ failed: 1, conditions: [condition('Failed', 5)] });
   const stale = pod({ meta: { ownerReferences }, phase: 'Failed', ...main(running(1)) });
-  const ledger = new JobStore(true);
-  ledger.observeJob(owner);
-  ledger.observePod(stale);
-  const typesAfter = (ms) =>
-    [JOB_UID, stale.metadata.uid]
-      .map((uid) => ledger.find(uid))
-      .flatMap((entry) => due(entry, tracingFor(owner), LIMITS, entry.changedAt + ms).stages)
-      .flatMap(({ type }) => (type === 'wait' ? [] : type));
+  function typesAfter(ms, departure?) {
+    const it = planning(at(5));
+    it.store.observeJob(owner);
+    it.store.observePod(stale, departure);
+    it.state.role = 'standby';
+    it.reconcile(owner);
+    it.state.role = 'leader';
+    it.now += ms;
+    const stages = [stale, owner].flatMap((object) => it.reconcile(object).send);
+    return stages.flatMap(({ type }) => (type === 'wait' ? [] : type));
+  }
   t.strictSame(typesAfter(29_000), []);
-  t.strictSame(typesAfter(31_000), ['job', 'pod', 'container']);
-  ledger.observePod(stale, 'seen');
-  t.strictSame(typesAfter(2000), ['job', 'pod', 'container']);
+  t.strictSame(typesAfter(31_000), ['pod', 'container', 'job']);
+  t.strictSame(typesAfter(2000, 'seen'), ['pod', 'container', 'job']);
 });
 
 t.test('a healthy Job is not reported as stalled', async (t) => {
   function stallsOf(owner, laterMs, events = []) {
-    const ledger = new JobStore(true);
-    ledger.observeJob(owner);
-    for (const each of events) ledger.observeEvent(JOB_UID, observeEvent(each), 'batch');
-    const entry = ledger.find(JOB_UID);
-    return due(entry, tracingFor(owner), LIMITS, entry.changedAt + laterMs).stages.length;
+    const it = planning(at(86_400));
+    it.store.observeJob(owner);
+    for (const each of events) it.store.observeEvent(JOB_UID, observeEvent(each), 'batch');
+    it.now += laterMs;
+    return it.reconcile(owner).send.filter(({ key }) => key === 'stalled').length;
   }
   t.equal(stallsOf(job(), 5000), 0, 'when its parallelism has just been raised from zero');
   t.equal(stallsOf(job(), 30_000), 1, 'unless no pod follows');

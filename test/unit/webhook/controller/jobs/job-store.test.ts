@@ -1,56 +1,54 @@
-import { mock } from 'node:test';
 import t from 'tap';
-import { JobStore } from '../../../../../webhook/controller/jobs/job-store.ts';
-import { finish } from '../../../../../webhook/controller/jobs/records.ts';
-import { Sweeper } from '../../../../../webhook/controller/jobs/sweeper.ts';
+import { plan } from '../../../../../webhook/controller/jobs/plan.ts';
 import { LeaseFeed, readPage } from '../../../../../webhook/controller/progress/lease-feed.ts';
-import { finishedJob } from '../objects.ts';
+import { ENDED, finishedJob } from '../objects.ts';
+import { planning, SETTINGS } from './planning.ts';
 
-function observe(ledger, { job, pod }, departure?) {
-  ledger.observeJob(job, departure);
-  ledger.observePod(pod, departure);
-  return { job: ledger.find(job.metadata.uid), pod: ledger.find(pod.metadata.uid) };
+const newStore = () => planning().store;
+
+function observe(store, { job, pod }, departure?) {
+  store.observeJob(job, departure);
+  store.observePod(pod, departure);
+  return { job: store.find(job.metadata.uid), pod: store.find(pod.metadata.uid) };
 }
 
-const pageOf = async (bulletin) => readPage(await bulletin.publish(async (page) => page));
+const pageOf = async (feed) => readPage(await feed.publish(async (page) => page));
 
 t.test('a standby learns of partial progress, even before it has seen the object', async (t) => {
   const objects = finishedJob();
-  const ours = observe(new JobStore(true), objects);
-  const bulletin = new LeaseFeed();
-  ours.job.sent.add('job');
-  ours.pod.sent.add('container/main');
-  for (const entry of [ours.job, ours.pod]) bulletin.post(entry);
-  await t.rejects(bulletin.publish(() => Promise.reject(new Error('conflict'))));
+  const [leader, standby, feed] = [newStore(), newStore(), new LeaseFeed()];
+  const ours = observe(leader, objects);
+  leader.progress(ours.job.uid, { sent: ['job'] });
+  leader.progress(ours.pod.uid, { sent: ['container/main'] });
+  for (const record of [ours.job, ours.pod]) feed.report(record);
+  await t.rejects(feed.publish(() => Promise.reject(new Error('conflict'))));
 
-  const standby = new JobStore(true);
-  for (const [uid, report] of await pageOf(bulletin)) standby.observeReport(uid, report);
+  for (const [uid, report] of await pageOf(feed)) standby.progress(uid, report);
   const theirs = observe(standby, objects, 'seen');
   t.strictSame([theirs.job.sent, theirs.pod.sent], [ours.job.sent, ours.pod.sent]);
   t.notOk(theirs.pod.isDone);
-  bulletin.post(ours.pod);
-  t.strictSame(await pageOf(bulletin), [], 'and is told only once');
+  feed.report(ours.pod);
+  t.strictSame(await pageOf(feed), [], 'and is told only once');
 });
 
 t.test("a replica that never saw a deleted Job learns from its pod that the Job's span is sent", async (t) => {
   const objects = finishedJob();
-  const ours = observe(new JobStore(true), objects, 'seen');
-  ours.job.sent.add('job');
-  finish(ours.pod);
-  const bulletin = new LeaseFeed();
-  bulletin.post(ours.pod);
+  const [leader, late, feed] = [newStore(), newStore(), new LeaseFeed()];
+  const ours = observe(leader, objects, 'seen');
+  leader.progress(ours.job.uid, { sent: ['job'] });
+  leader.progress(ours.pod.uid, { done: true });
+  feed.report(ours.pod);
 
-  const late = new JobStore(true);
   late.observePod(objects.pod, 'seen');
-  for (const [uid, report] of await pageOf(bulletin)) late.observeReport(uid, report);
+  for (const [uid, report] of await pageOf(feed)) late.progress(uid, report);
   t.strictSame([...late.find(ours.job.uid).sent], ['job']);
 });
 
 t.test('a standby counts a pod that the budget left out, once', async (t) => {
-  const standby = new JobStore(true);
+  const standby = newStore();
   const { job, pod } = observe(standby, finishedJob());
-  for (const _ of [1, 2]) standby.observeReport(pod.uid, { done: true, inTrace: false });
-  t.has(job.tally, { omitted: 1, undone: 0, spans: 0 });
+  for (const _ of [1, 2]) standby.progress(pod.uid, { done: true, inTrace: false });
+  t.has(job, { budget: { omitted: 1, spans: 0 }, counts: { undone: 0 } });
 });
 
 t.test('a page that someone has edited reports nothing', async (t) => {
@@ -58,19 +56,37 @@ t.test('a page that someone has edited reports nothing', async (t) => {
 });
 
 t.test('what was deleted is forgotten, but not while a watch may be silent', async (t) => {
-  mock.timers.enable({ apis: ['setInterval', 'Date'], now: 1000 });
-  t.teardown(() => mock.timers.reset());
-  const ledger = new JobStore(true);
-  let completeUntil = 0;
-  new Sweeper({}, ledger, { completeUntil: () => completeUntil }, () => t.fail('nothing expires')).start();
+  const it = planning(ENDED);
   const [delivered, early] = [finishedJob(), finishedJob()];
-  ledger.observeJob(delivered.job, 'seen');
-  finish(ledger.find(delivered.job.metadata.uid));
-  ledger.observePod(early.pod, 'seen');
+  it.store.observeJob(delivered.job, 'seen');
+  it.store.progress(delivered.job.metadata.uid, { done: true });
+  it.store.observePod(early.pod, 'seen');
+  const reconcileAll = () => [...it.store.records()].map(({ uid }) => it.reconcile({ metadata: { uid } }));
 
-  mock.timers.tick(120_000);
-  t.equal(ledger.gone.size, 2, 'the Job awaits its pods, and the pod its Job');
-  completeUntil = Date.now();
-  mock.timers.tick(2000);
-  t.strictSame([ledger.gone.size, ledger.jobs.size, ledger.unseenJobs.size], [0, 0, 0]);
+  it.now += 120_000;
+  it.state.heardUntil = ENDED - 1;
+  reconcileAll();
+  t.equal(it.store.gone().toArray().length, 2, 'the Job awaits its pods, and the pod its Job');
+  it.state.heardUntil = it.now;
+  reconcileAll();
+  t.strictSame(it.store.sizes, { jobs: 0, pods: 0, tombstones: 0 });
+});
+
+t.test("a pod that names another namespace's Job as its owner does not take that Job's place", async (t) => {
+  const store = newStore();
+  const { job, pod } = finishedJob();
+  store.observePod({ ...pod, metadata: { ...pod.metadata, namespace: 'other' } });
+  store.observeJob(job);
+  const { namespace, pods } = store.find(job.metadata.uid);
+  t.strictSame([namespace, pods.size], ['team', 0]);
+});
+
+t.test('a plan changes nothing that it reads', async (t) => {
+  const it = planning(ENDED + 60_000);
+  const { job, pod } = observe(it.store, finishedJob());
+  it.reconcile(job.history.job);
+  const before = structuredClone(job);
+  const [first, second] = [1, 2].map(() => plan({ ...it.state, record: pod }, SETTINGS, it.now));
+  t.has(first, { admission: 'shown' });
+  t.strictSame([second, structuredClone(job)], [first, before]);
 });

@@ -1,38 +1,35 @@
 // Jobs and JobTracers have a watch each, so a replica can hear of their changes in either order.
 import t from 'tap';
 import { jobSpanIdOf } from '../../../../../lib/trace/ids.ts';
-import { JobStore } from '../../../../../webhook/controller/jobs/job-store.ts';
-import { routeJob } from '../../../../../webhook/controller/jobs/routing.ts';
-import { namespacePolicy } from '../../../../../webhook/policy/namespace-policy.ts';
-import { JOB_UID, job, POD_SPAN_ID, pod, stamp } from '../../../lib/trace/objects.ts';
+import { at, condition, JOB_UID, job, POD_SPAN_ID, pod } from '../../../lib/trace/objects.ts';
+import { ownerReferences, planning, policyFor } from './planning.ts';
 
-const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: 'report', uid: JOB_UID, controller: true }];
 const admitted = { 'tracepusher/span-id': jobSpanIdOf(JOB_UID), 'tracepusher/pod-span-id': POD_SPAN_ID };
+
+const routeIn = ({ routing: { route } }) => route.destination?.collector.url ?? route;
 
 /** Routes a new Job by a JobTracer, lets `meanwhile` happen, and gives its route once the JobTracer is gone. */
 function routeAfterDeletion({
   collectorEndpoint = 'otel.obs',
   laterMs = 0,
   isDeletionFirst = false,
-  meanwhile = (_ledger) => {},
+  meanwhile = (_store) => {},
 } = {}) {
-  const metadata = { name: 'tracer', namespace: 'batch', creationTimestamp: stamp(0) };
-  const policy = namespacePolicy(undefined, [{ metadata, spec: { collectorEndpoint } }], { allowlist: [] });
-  const ledger = new JobStore(true);
-  ledger.observeJob(job());
-  const entry = ledger.find(JOB_UID);
-  entry.route = routeJob(entry, policy, 0, entry.firstSeenAt).route;
-  entry.lastPolicy = policy;
-  if (isDeletionFirst) entry.route = routeJob(entry, undefined, 0, entry.firstSeenAt).route;
-  meanwhile(ledger);
-  const { route } = routeJob(entry, undefined, 0, entry.firstSeenAt + laterMs);
-  return route.destination?.collector.url ?? route;
+  const it = planning();
+  it.state.policy = policyFor(collectorEndpoint);
+  it.store.observeJob(job());
+  it.reconcile(job());
+  it.state.policy = undefined;
+  if (isDeletionFirst) it.reconcile(job());
+  meanwhile(it.store);
+  it.now += laterMs;
+  return routeIn(it.reconcile(job()));
 }
 
 const withPod =
   (annotations, status = {}) =>
-  (ledger) =>
-    ledger.observePod(pod({ meta: { ownerReferences, annotations }, ...status }));
+  (store) =>
+    store.observePod(pod({ meta: { ownerReferences, annotations }, ...status }));
 
 t.test("a Job that is heard of just before its JobTracer's deletion is not traced", async (t) => {
   t.equal(routeAfterDeletion(), 'untraced');
@@ -47,12 +44,12 @@ t.test('a trace that has begun outlives its JobTracer', async (t) => {
     'that pod was heard of last': { isDeletionFirst: true, meanwhile: withPod(admitted) },
     'a pod has ended': { meanwhile: withPod({}, { phase: 'Succeeded' }) },
     "a span of the Job's was sent": {
-      meanwhile: (ledger) => ledger.observeReport(JOB_UID, { sent: ['suspended'] }),
+      meanwhile: (store) => store.progress(JOB_UID, { sent: ['suspended'] }),
     },
     "a span of a pod's was sent": {
-      meanwhile: (ledger) => {
-        withPod({})(ledger);
-        ledger.observeReport(pod().metadata.uid, { sent: ['schedule'] });
+      meanwhile: (store) => {
+        withPod({})(store);
+        store.progress(pod().metadata.uid, { sent: ['schedule'] });
       },
     },
     'the Job is no longer new': { laterMs: 5000 },
@@ -60,4 +57,24 @@ t.test('a trace that has begun outlives its JobTracer', async (t) => {
   for (const [name, beginning] of Object.entries(beginnings))
     t.equal(routeAfterDeletion(beginning), 'http://otel.obs:4318/v1/traces', name);
   t.equal(routeAfterDeletion({ collectorEndpoint: 'ftp://otel', laterMs: 5000 }), 'held');
+});
+
+t.test('for an hour, and then waits for new settings', async (t) => {
+  const it = planning(at(10));
+  const ended = job({ conditions: [condition('Complete', 10)] });
+  // A standby sends nothing, like a leader whose collector is down.
+  it.state.role = 'standby';
+  it.store.observeJob(ended);
+  it.reconcile(ended);
+  it.now = at(7200);
+  it.state.policy = undefined;
+  t.has(
+    it.reconcile(ended),
+    { routing: { route: { isTraced: true } }, wakeAt: at(10_800) },
+    'however long it had waited',
+  );
+  it.now = at(10_800);
+  t.equal(routeIn(it.reconcile(ended)), 'held');
+  it.state.policy = { ...policyFor('other.obs'), since: it.now };
+  t.equal(routeIn(it.reconcile(ended)), 'http://other.obs:4318/v1/traces');
 });

@@ -1,0 +1,48 @@
+// A record's stages, open ones too. The service sends them as they close, and `jobtracer show` draws them all.
+import { endedPodCount } from '../../../lib/kube/fields.ts';
+import type { Job } from '../../../lib/kube/objects.ts';
+import type { JobContext } from '../../../lib/trace/context.ts';
+import { type JobHistory, jobEnding } from '../../../lib/trace/history/job-history.ts';
+import { type PodHistory, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import type { ClosedStage, Stage } from '../../../lib/trace/span.ts';
+import { jobScope, podScope, podSpanIdOf, type Scope } from '../../../lib/trace/spans/assemble.ts';
+import { jobStage, suspensionStages } from '../../../lib/trace/spans/job.ts';
+import { podStages } from '../../../lib/trace/spans/pod.ts';
+import { podFailure } from '../../../lib/trace/spans/pod-failure.ts';
+import { jobStall } from '../../../lib/trace/spans/stalls.ts';
+import type { AnyRecord, JobRecord, PodRecord } from './records.ts';
+
+export const hasSeenAllPods = ({ counts }: JobRecord, job: Job): boolean => counts.ended >= endedPodCount(job);
+
+export function ownStageOf(record: JobRecord, history: JobHistory, omitted: number): Stage {
+  const ending = jobEnding(history);
+  // A deleted Job's pods are deleted later, if at all. One that is stuck or crashing tells why it never ended.
+  const deletion = ending?.outcome === 'Deleted' ? { at: ending.at, graceSeconds: 0 } : undefined;
+  const cutShort = (pod: PodHistory) => (podHasEnded(pod) || pod.deletion ? pod : { ...pod, deletion });
+  const failures = [...record.pods].flatMap((pod) => podFailure(cutShort(pod.history)) ?? []);
+  return jobStage(history, { failures: [...record.pastFailures, ...failures], omitted });
+}
+
+/** The stages directly under the job span, but for its pods. */
+export const waitStagesOf = (_record: JobRecord, history: JobHistory): Stage[] => suspensionStages(history);
+
+/** The stage that is due at its `end`, unless the Job has a pod by then. */
+export function stallOf(record: JobRecord, history: JobHistory, afterMs: number): ClosedStage | undefined {
+  const { counts, lastPodEnd, firstSeenAt } = record;
+  if (counts.running > 0) return undefined;
+  // Pods that were gone before this replica started may have run until then.
+  return jobStall(
+    history,
+    afterMs,
+    hasSeenAllPods(record, history.job) ? lastPodEnd : Math.max(lastPodEnd ?? 0, firstSeenAt),
+  );
+}
+
+export const podStagesOf = ({ history, job }: PodRecord, { failureLogs }: JobContext): Stage[] =>
+  podStages(history, failureLogs, job.history);
+
+export function scopeOf(record: AnyRecord, context: JobContext): Scope {
+  if (record.kind === 'job') return jobScope(context);
+  const { pod } = record.history;
+  return podScope(context, pod, podSpanIdOf(pod, context.job.uid), 'service');
+}

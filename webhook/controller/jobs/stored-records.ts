@@ -1,0 +1,133 @@
+// The JobStore's own, writable view of its records, and the changes to them that need no index.
+import { type PodHistory, podEnd, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { sizeOf } from '../../cache/size.ts';
+import { markOn } from '../progress/mark.ts';
+import type { Progress } from '../progress/progress.ts';
+import { type Admission, charged } from './budget.ts';
+import { type JobRecord, objectOf, type PodCount, type PodRecord, tracingOf } from './records.ts';
+
+type Stored<R, Own> = { -readonly [K in Exclude<keyof R, keyof Own | 'sent'>]: R[K] } & Own & {
+    sent: Set<string>;
+    /** What its namespace is charged for it. */
+    bytes: number;
+  };
+
+export interface StoredJob extends Stored<JobRecord, { pods: Set<StoredPod>; counts: Record<PodCount, number> }> {}
+export interface StoredPod extends Stored<PodRecord, { job: StoredJob }> {}
+export type StoredRecord = StoredJob | StoredPod;
+
+// The record itself, its sets, its places in the indexes and queues, and its timer.
+const RECORD_BYTES = { job: 1900, pod: 1000 };
+const KEY_BYTES = 96;
+const NO_BUDGET = { spans: 0, omitted: 0, stalled: 0 };
+const NONE: readonly never[] = [];
+
+export function newJob(uid: string, namespace: string, now: number): StoredJob {
+  return {
+    kind: 'job',
+    uid,
+    namespace,
+    sent: new Set(),
+    isDone: false,
+    isMarkedDone: false,
+    changedAt: now,
+    progressedAt: now,
+    bytes: 0,
+    history: undefined,
+    route: undefined,
+    owners: NONE,
+    lastPolicy: undefined,
+    policyLostAt: undefined,
+    firstSeenAt: now,
+    endSeenAt: undefined,
+    pods: new Set(),
+    lastPodEnd: undefined,
+    counts: { running: 0, ended: 0, awaitingExits: 0, undone: 0 },
+    budget: NO_BUDGET,
+    pastFailures: NONE,
+    coversPods: false,
+  };
+}
+
+export function newPod(job: StoredJob, history: PodHistory, hasJobLabel: boolean, now: number): StoredPod {
+  const pod: StoredPod = {
+    kind: 'pod',
+    uid: history.pod.metadata.uid,
+    namespace: job.namespace,
+    sent: new Set(),
+    isDone: false,
+    isMarkedDone: false,
+    changedAt: now,
+    progressedAt: now,
+    bytes: 0,
+    job,
+    history,
+    hasJobLabel,
+    wasSeenRunning: false,
+    isInTrace: undefined,
+  };
+  job.pods.add(pod);
+  job.counts.undone++;
+  count(pod, 1);
+  return pod;
+}
+
+function count(pod: StoredPod, step: 1 | -1): void {
+  const { job, history } = pod;
+  const hasEnded = podHasEnded(history);
+  job.counts[hasEnded ? 'ended' : 'running'] += step;
+  if (!hasEnded && history.awaitsExits) job.counts.awaitingExits += step;
+  if (step < 0) return;
+  if (hasEnded) job.lastPodEnd = Math.max(job.lastPodEnd ?? 0, podEnd(history) ?? 0);
+  else pod.wasSeenRunning ||= !history.awaitsExits;
+}
+
+export function setHistory(pod: StoredPod, history: PodHistory): void {
+  count(pod, -1);
+  pod.history = history;
+  count(pod, 1);
+}
+
+export function finish(record: StoredRecord): void {
+  if (record.kind === 'pod' && !record.isDone) record.job.counts.undone--;
+  record.isDone = true;
+}
+
+export function admit(pod: StoredPod, admission: Admission): void {
+  if (pod.isInTrace !== undefined) return;
+  pod.isInTrace = admission !== 'omitted';
+  pod.job.budget = charged(pod.job.budget, pod.history.pod, admission);
+}
+
+export function absorb(record: StoredRecord, { sent = [], done, inTrace }: Progress): void {
+  // A deleted Job has nowhere to keep a mark but on its pods.
+  for (const key of sent) (key === 'job' && record.kind === 'pod' ? record.job : record).sent.add(key);
+  if (record.kind === 'pod' && inTrace !== undefined) admit(record, inTrace ? 'shown' : 'omitted');
+  if (done) finish(record);
+}
+
+// A mark is edited by whoever may edit its object, and each new one adds to the keys that are known.
+const MOST_SENT_KEYS = 4096;
+
+export function absorbMark(record: StoredRecord): void {
+  const object = objectOf(record);
+  const mark = object && markOn(object);
+  if (!mark) return;
+  if (mark.done && record.kind === 'job' && !record.isDone) record.coversPods = true;
+  record.isMarkedDone ||= mark.done === true;
+  const sent = mark.sent
+    ?.filter(({ length }) => length <= KEY_BYTES)
+    .slice(0, Math.max(0, MOST_SENT_KEYS - record.sent.size));
+  absorb(record, { sent, done: mark.done, inTrace: true });
+}
+
+export function bytesOf(record: StoredRecord): number {
+  const own = RECORD_BYTES[record.kind] + record.sent.size * KEY_BYTES + sizeOf(record.history);
+  if (record.kind === 'pod') return own;
+  const tracing = tracingOf(record);
+  const hasOwnResource = tracing && tracing.context.resource !== tracing.policy.resource;
+  const ofRoute =
+    (hasOwnResource ? sizeOf(tracing.context.resource) : 0) +
+    (tracing?.destination.isJobsOwn ? sizeOf(tracing.destination) : 0);
+  return own + ofRoute + sizeOf(record.pastFailures) + sizeOf(record.owners);
+}
