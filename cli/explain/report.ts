@@ -19,7 +19,7 @@ function outcomeOf({ traced, sidecar, reason }: Verdict): [string, Style] {
   return traced ? [`yes, without the sidecar (${reason})`, 'green'] : [`no (${reason})`, 'yellow'];
 }
 
-/** It is never cut to the width, as it may be copied. */
+/** The patch is never wrapped to the terminal's width, so that it can be copied. */
 function patchLines({ patch }: Verdict, canvas: Canvas): string[] {
   if (patch.length === 0) return [];
   const yaml = dump(patch, { lineWidth: -1, noRefs: true, quotingType: '"', skipInvalid: true });

@@ -4,7 +4,7 @@ import type { Job, KubeObject, LimitRange } from '../../lib/kube/objects.ts';
 import type { WireContainer, WireMetadata, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { Written } from './schemas.ts';
 
-// Fixed, so that the output for one file is always the same.
+// The UIDs are fixed, so that the output for one file is always the same.
 const JOB_UID = '11111111-1111-1111-1111-111111111111';
 const CRON_JOB_UID = '22222222-2222-2222-2222-222222222222';
 const API_ACCESS = 'kube-api-access-xxxxx';

@@ -22,7 +22,7 @@ export interface Verdict extends Partial<Reason> {
   patch: Operation[];
 }
 
-// So low that it is in any sample of a large Job's pods.
+// A large Job's pods are sampled by span ID, and this one is low enough to be in every sample.
 const POD_SPAN_ID = '0000000011111111';
 const REASONS: Record<string, Reason> = { ...UNTOUCHED_REASONS, ...NO_SIDECAR_REASONS };
 

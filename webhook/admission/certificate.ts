@@ -26,7 +26,7 @@ function checked(pair: KeyPair): KeyPair {
   return pair;
 }
 
-/** The serving certificate in a folder: always the last pair there that was whole. */
+/** The serving certificate in a folder. If the files there are unusable, the last usable pair stays in service. */
 export class Certificate {
   readonly #dir: string;
   #complaint: string | undefined;

@@ -48,9 +48,10 @@ export type Decision =
 
 const ANNOTATIONS_LIMIT_BYTES = 256 * 1024;
 const ROOM_FOR_MARK_BYTES = 4096;
-// It reaches the sidecar as one environment variable, and Linux refuses those at 128 KiB.
+// The context reaches the sidecar as one environment variable, and Linux refuses those at 128 KiB.
 const CONTEXT_LIMIT_BYTES = 32 * 1024;
 
+/** What every pod of a Job carries: its IDs, and its context with and without the collector's address. */
 interface Carried {
   traceId: string;
   jobSpanId: string;
@@ -59,7 +60,7 @@ interface Carried {
   obstacle: NoSidecarReason | undefined;
 }
 
-// Sibling pods arrive in bursts, and all of this is the same for each.
+// Sibling pods arrive in bursts, and the IDs and context are the same for each, so they are computed once.
 const carriedByTracing = new WeakMap<Traced, Carried>();
 
 function carriedBy(tracing: Traced, job: Job): Carried {
@@ -108,7 +109,7 @@ function whyNoSidecar(
 ): NoSidecarReason | undefined {
   const { pod, job, unfitNodes, backOff } = facts;
   if (policy.sidecar === 'Never') return 'never';
-  // A sidecar that was taken out for what another webhook did to it leaves no other sign, so a "no" is final.
+  // An earlier pass's reason stands, because its cause may have been a change to a sidecar that is now removed.
   const earlier = isRepeat ? pod.metadata.annotations?.[SIDECAR] : undefined;
   if (isNoSidecarReason(earlier)) return earlier;
   const reason = firstOf(
@@ -126,7 +127,7 @@ function labelsFor(pod: WirePod, job: Job): StringMap {
 }
 
 function fitsAnnotations({ metadata: { annotations } }: WirePod, ours: StringMap): boolean {
-  // Ours alone always fit, as the context has a limit of its own.
+  // Our own annotations always fit, as the context has a limit of its own.
   if (!annotations) return true;
   const all = { ...annotations, ...ours };
   let bytes = ROOM_FOR_MARK_BYTES;
@@ -134,13 +135,13 @@ function fitsAnnotations({ metadata: { annotations } }: WirePod, ours: StringMap
   return bytes <= ANNOTATIONS_LIMIT_BYTES;
 }
 
-/** The whole of admission's judgement, with no I/O. */
+/** Decides what a pod gets. It does no I/O. */
 export function decide(facts: Facts): Decision {
   const { pod, job, tracing, settings } = facts;
   if (!tracing.isTraced) return { result: 'skipped', reason: tracing.reason };
   const admittedAs = admittedSpanId(pod, job.metadata.uid);
   const isRepeat = admittedAs !== undefined;
-  // A pod that an earlier pass gave a sidecar is never skipped, as that would keep a sidecar that must now go.
+  // A pod that an earlier pass gave a sidecar is never skipped, since the sidecar may have to be removed now.
   const maySkip = !isRepeat || pod.metadata.annotations?.[SIDECAR] !== 'injected';
   const untouched = maySkip ? whyUntouched(facts, tracing) : undefined;
   if (untouched) return { result: 'skipped', reason: untouched };

@@ -47,7 +47,7 @@ const PodSpec: Verdicts<wire.WirePodSpec> = {
     topologySpreadConstraints`),
   // No pod can be created with it.
   ephemeralContainers: HARMLESS,
-  // Each pod has `containers`, so the rules about the workload as a whole hang on it, init containers included.
+  // Each pod has `containers`, so the rules about the whole workload are listed here, init containers included.
   containers: all(
     (_, pod) => judgeEach('Container', pod.workload, pod),
     leaveOut('old-kubelet', (_, pod) => placement.mayMeetOldKubelet(pod)),
@@ -56,6 +56,7 @@ const PodSpec: Verdicts<wire.WirePodSpec> = {
     leaveOut('no-token', (_, pod) => !risks.mountsToken(pod)),
     leaveOut('root-user', (_, pod) => risks.hasRootOnlyToken(pod)),
   ),
+  // `containers` judges these too.
   initContainers: HARMLESS,
   // The API server has turned these into a token volume, or none, before admission. `no-token` reads that.
   ...harmless('automountServiceAccountToken serviceAccount serviceAccountName'),

@@ -6,9 +6,7 @@ import type { StringMap } from '../../lib/kube/objects.ts';
 import type { WireContainer, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import { containerKey, deriveSpanId, formatTraceparent } from '../../lib/trace/ids.ts';
 import type { Plan } from './decide.ts';
-import { ADMITTED_AS, placeAmong, sharedUser, sidecarText, TOKEN_VOLUME, tokenVolume, userFor } from './sidecar.ts';
-
-const TOKEN_VOLUME_TEXT = JSON.stringify(tokenVolume);
+import { ADMITTED_AS, placeAmong, sharedUser, TOKEN_VOLUME, tokenVolume, userFor } from './sidecar.ts';
 
 const add = (path: string, value: unknown): Operation => ({ op: 'add', path, value });
 
@@ -17,7 +15,7 @@ function append(path: string, list: unknown[] | undefined, values: unknown[]): O
   return list ? values.map((value) => add(`${path}/-`, value)) : [add(path, values)];
 }
 
-// Only our own few label and annotation names come here.
+// This stays small, as it holds only the names of our own label and annotations.
 const escapedNames = new Map<string, string>();
 
 function escaped(name: string): string {
@@ -45,7 +43,9 @@ function traceparentPatch(path: string, { name, env }: WireContainer, plan: Plan
   const sampled = plan.traceparent === 'sampled';
   const value =
     plan.traceparent && formatTraceparent({ traceId: plan.traceId, spanId: spanIdUnder(plan.podSpanId), sampled });
-  const index = env?.findLastIndex((entry) => entry.name === 'TRACEPARENT') ?? -1;
+  // The last entry of a name wins. A plain loop is faster than `findLastIndex` on a long list.
+  let index = (env?.length ?? 0) - 1;
+  while (index >= 0 && env?.[index]?.name !== 'TRACEPARENT') index--;
   if (index < 0) return append(`${path}/env`, env, value ? [{ name: 'TRACEPARENT', value }] : []);
   const present = env?.[index]?.value;
   const isOurs = earlier.some((id) => present?.includes(`-${spanIdUnder(id)}-`));
@@ -101,7 +101,7 @@ function sidecarPatch(spec: WirePodSpec, { sidecar, isRepeat }: Plan): Operation
   return sidecar ? [...patch, add(path, sidecar), ...added] : patch;
 }
 
-/** The sidecar comes last, as it moves the init containers that the other operations point at. */
+/** The sidecar's operations come last, because they shift the init containers' indexes that the others use. */
 export function buildPatch(pod: WirePod, plan: Plan): Operation[] {
   const { metadata, spec } = pod;
   const earlier = earlierSpanIds(pod);
@@ -120,23 +120,9 @@ export function buildPatch(pod: WirePod, plan: Plan): Operation[] {
   ];
 }
 
-/** The same as `JSON.stringify`, but what is alike in every patch is serialised only once. */
-export function patchText(patch: Operation[], { sidecar }: Plan): string {
-  const textOf = (value: unknown): string => {
-    if (value === tokenVolume) return TOKEN_VOLUME_TEXT;
-    if (sidecar && value === sidecar) return sidecarText(sidecar);
-    return Array.isArray(value) && value[0] === sidecar ? `[${textOf(sidecar)}]` : JSON.stringify(value);
-  };
-  // No path needs escaping: each is made of field names, indexes, and our own label and annotation names.
-  const texts = patch.map((each) =>
-    each.op === 'add' ? `{"op":"add","path":"${each.path}","value":${textOf(each.value)}}` : JSON.stringify(each),
-  );
-  return `[${texts.join()}]`;
-}
-
-/** Throws unless the patch applies strictly, since `failurePolicy` does not cover one that fails. Changes `pod` in place. */
+/** Throws unless the patch applies, since `failurePolicy` does not cover one that fails. Changes `pod` in place. */
 export function checkPatch(pod: WirePod, patch: Operation[]): void {
-  // Only the paths can fail, none leads into an added value, and walking the sidecar's would double the cost.
+  // Values are replaced by null: only a path can fail, and validating the sidecar's value would double the cost.
   jsonPatch.applyPatch(
     pod,
     patch.map((operation) => (operation.op === 'add' ? add(operation.path, null) : operation)),

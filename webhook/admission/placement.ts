@@ -1,4 +1,4 @@
-// Whether a pod may go to a node that cannot run the sidecar. Admission comes before scheduling, so "may" decides.
+// Whether a pod may go to a node that cannot run the sidecar. Admission comes before the node is chosen.
 import type { StringMap } from '../../lib/kube/objects.ts';
 import type { Affinity, Toleration } from '../../lib/kube/wire.ts';
 import { VIRTUAL_TAINTS, VIRTUAL_TYPE } from '../cache/nodes.ts';

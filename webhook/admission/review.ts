@@ -6,7 +6,7 @@ import { log } from '../log.ts';
 import type { Metrics } from '../metrics.ts';
 import { decide } from './decide.ts';
 import type { FactFinder } from './facts.ts';
-import { buildPatch, checkPatch, patchText } from './patch.ts';
+import { buildPatch, checkPatch } from './patch.ts';
 
 interface Request {
   uid: string;
@@ -38,13 +38,13 @@ async function judge(request: Request, { facts: finder, refusals }: Reviewer): P
   if (typeof facts === 'string') return { result: 'skipped', reason: facts };
   const decision = decide(facts);
   const operations = decision.plan ? buildPatch(pod, decision.plan) : [];
-  const patch = decision.plan && operations.length > 0 ? patchText(operations, decision.plan) : undefined;
+  const patch = operations.length > 0 ? JSON.stringify(operations) : undefined;
   if (!request.dryRun) refusals.expect(facts.job, pod, decision);
   checkPatch(pod, operations);
   return { result: decision.result, reason: decision.reason, patch };
 }
 
-/** The JSON parser's messages quote the review, and so do the patch library's after their first line. Pods hold secrets. */
+/** Keeps a pod's secrets out of the log: the JSON parser quotes its input, as does the patch library after one line. */
 const withoutQuotations = (error: unknown) =>
   error instanceof SyntaxError ? 'not JSON' : messageOf(error).split('\n')[0];
 
@@ -54,7 +54,7 @@ export function answer(uid: unknown, patch?: string): string {
   return `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":${response}}`;
 }
 
-/** From the text of a review to the text of its answer. This is where any fault becomes "allowed, unchanged". */
+/** Answers a review. If anything throws, the pod is allowed unchanged. */
 export async function review(body: string, reviewer: Reviewer): Promise<string> {
   const began = performance.now();
   const span = reviewer.tracer?.startSpan('admission');

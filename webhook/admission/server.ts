@@ -24,7 +24,7 @@ export function admissionServer(certificate: Certificate, review: (body: string)
     done(null, body),
   );
   app.post('/mutate', (request, reply) => {
-    // The answer is finished text, so it passes by the reply's serializers and hooks.
+    // The answer is already serialised, so it is written directly, without fastify's serializers and hooks.
     const { raw } = reply.hijack();
     void review(String(request.body)).then((text) => {
       if (isDraining) raw.setHeader('connection', 'close');
@@ -40,7 +40,7 @@ export function admissionServer(certificate: Certificate, review: (body: string)
 
   return {
     app,
-    /** Sends callers on to another replica, each after its next request. */
+    /** Closes each connection after its next answer, so that callers reconnect to another replica. */
     drain: () => {
       isDraining = true;
     },

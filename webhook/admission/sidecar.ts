@@ -12,7 +12,7 @@ import type { Settings } from '../settings.ts';
 
 export const TOKEN_VOLUME = 'jobtracer-token';
 
-/** Unlike the annotation, this survives in a copy of the spec, where it tells our TRACEPARENT from the user's. */
+/** Holds the pod's span ID. A copy of the spec keeps it, so we can tell a TRACEPARENT that we set from the user's. */
 export const ADMITTED_AS = 'JOBTRACER_ADMITTED_AS';
 
 const IMAGE_USER = 65532;
@@ -87,8 +87,8 @@ export function sidecarFor(
     image: settings.image,
     imagePullPolicy: 'IfNotPresent',
     restartPolicy: 'Always',
-    // Only a native sidecar may have this field. If another webhook has the last word and strips `restartPolicy`,
-    // the pod is refused and injection backs off, where it would have waited on an init container that never ends.
+    // Only a native sidecar may have this field. If the last webhook strips `restartPolicy`, the pod is then refused
+    // and injection backs off. Without this field the pod would wait on an init container that never ends.
     lifecycle: {},
     env: [...ENV, { name: ADMITTED_AS, value: podSpanId }],
     resources: { requests: amounts, limits: amounts },
@@ -103,11 +103,4 @@ export function sidecarFor(
     },
   };
   return sidecar;
-}
-
-const ENV_TEXT = JSON.stringify(ENV).slice(1, -1);
-
-/** The JSON of what `sidecarFor` gave. More than half of it is `ENV`, which never changes. */
-export function sidecarText({ env = [], ...rest }: WireContainer): string {
-  return `{"env":[${ENV_TEXT},${JSON.stringify(env.at(-1))}],${JSON.stringify(rest).slice(1)}`;
 }

@@ -1,7 +1,7 @@
 // Each drawn Job runs traced and untraced on the real kubelet. PODS and SEED make the run longer, or another one.
 import t from 'tap';
 import { FIXTURES, generateJob } from './generate.ts';
-import { reasonOf } from './outcome.ts';
+import { isInjected, reasonOf, sidecarStatusOf } from './outcome.ts';
 import { twinNamespaces } from './twins.ts';
 
 const seed = process.env.SEED || '1';
@@ -23,6 +23,7 @@ t.test(`${count} pods of seed ${seed} see and do the same, traced or not`, { tim
       const reason = reasonOf(pod);
       reasons[reason] = (reasons[reason] ?? 0) + 1;
       t.match(lines.join('\n'), /^main-0 user: uid=/m, `${manifest.metadata.name} ran`);
+      if (isInjected(pod)) t.has(sidecarStatusOf(pod), { restartCount: 0, state: { terminated: { exitCode: 0 } } });
       t.strictSame(differences, [], `and saw no difference (${reason})`, { pod: JSON.stringify(pod.spec) });
     }
   }

@@ -99,17 +99,22 @@ const CONTAINER = {
       { limits: { cpu: '1', memory: '64Mi' }, requests: { cpu: '10m' } },
       { limits: { cpu: '100m', memory: '64Mi' } },
       { limits: { cpu: '1' }, requests: { cpu: '10m' } },
+      { limits: { cpu: '1', memory: '64Mi' }, requests: { cpu: '10m', memory: '16Mi' } },
+      { requests: { cpu: '10m' } },
       { limits: { 'ephemeral-storage': '1Gi' } },
     ],
   ],
   stdin: [RARELY, [true]],
   terminationMessagePath: [SOMETIMES, ['/tmp/result']],
   terminationMessagePolicy: [SOMETIMES, ['FallbackToLogsOnError']],
+  tty: [RARELY, [true]],
   workingDir: [SOMETIMES, ['/tmp']],
 };
 
 const LONG_RUNNING = {
   livenessProbe: [RARELY, [{ ...PROBE, initialDelaySeconds: 60 }]],
+  lifecycle: [SOMETIMES, [{ preStop: { exec: { command: ['true'] } } }]],
+  readinessProbe: [RARELY, [{ ...PROBE, initialDelaySeconds: 60 }]],
   ports: [SOMETIMES, [[{ containerPort: 8080 }]]],
 };
 
@@ -134,6 +139,7 @@ const SOURCES = [
   { downwardAPI: { items: ITEMS, defaultMode: 0o400 } },
   { projected: { sources: [TOKEN], defaultMode: 0o400 } },
   { projected: { sources: [TOKEN, { secret: { name: 'vault' } }, { downwardAPI: { items: ITEMS } }] } },
+  { projected: { sources: [{ configMap: { name: 'settings' } }], defaultMode: 0o400 } },
   { hostPath: { path: '/etc/passwd', type: 'File' } },
 ];
 
@@ -165,8 +171,9 @@ export function generateJob(seed, index) {
     const fields = { ...draw(CONTAINER), securityContext: security(SECURITY, true), ...extra };
     fields.volumeMounts = pod.volumes
       .filter(() => choose.chance(0.8))
-      .map(({ name, hostPath }) => ({
+      .map(({ name, hostPath, emptyDir, projected }) => ({
         name,
+        subPath: (emptyDir || projected?.sources[0] === TOKEN) && choose.chance(SOMETIMES) ? 'token' : undefined,
         mountPath: `${VOLUMES}/${name}`,
         readOnly: !!hostPath || choose.chance(SOMETIMES),
       }));

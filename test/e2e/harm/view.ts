@@ -34,7 +34,7 @@ async function linesOf(pod, { name, state, restartCount }) {
   const ending = `exit: ${exitCode} ${reason}, ${restartCount} restarts, a message of ${message.length} bytes`;
   const path = `/api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}/log?container=${name}`;
   const log = state.terminated ? await api.request('GET', path) : '';
-  return [ending, ...log.trim().split('\n')].map((line) => `${name} ${line}`);
+  return [ending, ...log.trim().split(/\r?\n/)].map((line) => `${name} ${line}`);
 }
 
 /** Waits for the Job's end. What differs between any two pods, such as a name or an address, is replaced. */

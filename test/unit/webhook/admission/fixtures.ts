@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { decide } from '../../../../webhook/admission/decide.ts';
-import { buildPatch, patchText } from '../../../../webhook/admission/patch.ts';
+import { buildPatch } from '../../../../webhook/admission/patch.ts';
 import { noUnfitNodes } from '../../../../webhook/cache/nodes.ts';
 import { jobTracing } from '../../../../webhook/policy/job-tracing.ts';
 
@@ -47,6 +47,6 @@ export function factsFor(pod, { job = jobWith(), policy, ...others } = {}) {
 /** The decision, and the pod as the API server has it after the patch. */
 export function admit(pod, situation?) {
   const decision = decide(factsFor(pod, situation));
-  const patch = decision.plan ? JSON.parse(patchText(buildPatch(pod, decision.plan), decision.plan)) : [];
+  const patch = decision.plan ? JSON.parse(JSON.stringify(buildPatch(pod, decision.plan))) : [];
   return { ...decision, patch, pod: jsonPatch.applyPatch(structuredClone(pod), patch, true).newDocument };
 }
