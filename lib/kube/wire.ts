@@ -45,7 +45,7 @@ export interface WireContainer extends Container {
   env?: { name: string; value?: string; valueFrom?: unknown }[];
   resources?: Resources;
   restartPolicyRules?: { action?: string }[];
-  volumeMounts?: { name: string; mountPath?: string }[];
+  volumeMounts?: { name: string; mountPath?: string; subPath?: string; subPathExpr?: string }[];
   lifecycle?: { postStart?: Action; preStop?: Action };
   livenessProbe?: Action;
   readinessProbe?: Action;
@@ -61,6 +61,9 @@ export interface EmptyDir {
 export interface Volume {
   name: string;
   emptyDir?: EmptyDir;
+  configMap?: object;
+  secret?: object;
+  downwardAPI?: object;
   projected?: { sources?: { serviceAccountToken?: object }[] | null };
 }
 

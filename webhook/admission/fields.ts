@@ -82,6 +82,7 @@ const PodSpec: Verdicts<wire.WirePodSpec> = {
   tolerations: leaveOut('virtual-node', placement.toleratesVirtualNode),
   volumes: all(
     within('Volume'),
+    leaveOut('sub-path', risks.mountsPartOfRewrittenVolume),
     leaveOut('name-clash', (_, pod) => risks.hasOwnTokenVolume(pod)),
   ),
 };
@@ -141,6 +142,7 @@ export const VERDICTS: Record<string, Record<string, Verdict<never>>> = {
   Container,
   SecurityContext,
   ResourceRequirements,
+  // `PodSpec.volumes` judges a subpath together with its volume.
   VolumeMount: harmless(
     'bindMountOptions mountPath mountPropagation name readOnly recursiveReadOnly subPath subPathExpr',
   ),

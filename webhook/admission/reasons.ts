@@ -144,6 +144,10 @@ const RISKS = {
     why: "A Memory `emptyDir` takes its size from the pod's memory limit, which the sidecar would change.",
     remedy: "Nothing, or give it a `sizeLimit` within the first container's memory limit.",
   },
+  'sub-path': {
+    why: 'A container mounts a `subPath` of a ConfigMap, Secret, downward API or projected volume. Behind a sidecar it fails to start if the kubelet updates that volume first.',
+    remedy: 'Nothing, or mount the whole volume.',
+  },
   'storage-limit': {
     why: 'An `ephemeral-storage` limit or an `emptyDir` `sizeLimit` can get the pod evicted, and with a sidecar the kubelet then often loses its exit code.',
     remedy: OR_ALWAYS,

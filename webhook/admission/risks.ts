@@ -2,7 +2,7 @@
 import { isOurSidecar } from '../../lib/kube/fields.ts';
 import type { Job } from '../../lib/kube/objects.ts';
 import { isAtMost, isSameAmount } from '../../lib/kube/quantity.ts';
-import type { EmptyDir, WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
+import type { EmptyDir, Volume, WireContainer, WirePodSpec } from '../../lib/kube/wire.ts';
 import type { UnfitNodes } from '../cache/nodes.ts';
 import { sharedUser, TOKEN_VOLUME } from './sidecar.ts';
 
@@ -66,4 +66,19 @@ export const hasRootOnlyToken = ({ spec, workload }: Candidate): boolean =>
 export function isSizedByPodLimit({ medium, sizeLimit = '0' }: EmptyDir, { spec, workload }: Candidate): boolean {
   if (medium !== 'Memory' || !workload.every(({ resources }) => isPositive(resources?.limits?.memory))) return false;
   return !isPositive(sizeLimit) || !isAtMost(sizeLimit, spec.containers[0]?.resources?.limits?.memory ?? '0');
+}
+
+/**
+ * The kubelet brings these volumes up to date at each pass over a pod, and deletes the old files. A sidecar moves the
+ * workload's start from the first pass to a later one, where a subpath can be deleted just before it is mounted.
+ * Two volumes with like tokens nearly always get such an update.
+ */
+export function mountsPartOfRewrittenVolume(volumes: Volume[], { workload }: Candidate): boolean {
+  let inPart: Set<string> | undefined;
+  for (const { volumeMounts = [] } of workload) {
+    for (const { name, subPath, subPathExpr } of volumeMounts) {
+      if (subPath || subPathExpr) inPart = (inPart ?? new Set<string>()).add(name);
+    }
+  }
+  return volumes.some((it) => inPart?.has(it.name) && (it.configMap ?? it.secret ?? it.downwardAPI ?? it.projected));
 }

@@ -24,6 +24,7 @@ const mounting = (source, fields, pod?) => ({
   pod: { volumes: [{ name: 'own', ...source }], ...pod },
 });
 const PRIVATE_TOKEN = { projected: { defaultMode: 0o400, sources: [{ serviceAccountToken: { path: 'token' } }] } };
+const PAIR = ['left', 'right'];
 const user = (runAsUser) => ({ securityContext: { runAsUser } });
 
 const SEEN = {
@@ -33,6 +34,18 @@ const SEEN = {
     'memory-volume',
     mounting({ emptyDir: { medium: 'Memory' } }, { resources: { limits: { memory: '48Mi' } } }),
     `size: ${VOLUMES}/own 49152`,
+  ],
+  'token-subpaths': [
+    'sub-path',
+    {
+      containers: [
+        looking('main', {
+          volumeMounts: PAIR.map((name) => ({ name, mountPath: `${VOLUMES}/${name}`, subPath: 'token' })),
+        }),
+      ],
+      pod: { volumes: PAIR.map((name) => ({ name, ...PRIVATE_TOKEN })) },
+    },
+    'exit: 0 Completed',
   ],
   'three-messages': [
     'termination-messages',

@@ -14,6 +14,10 @@ const withEmptyDir = (emptyDir, limits?) => ({
   ...sized({ limits }),
   pod: { volumes: [{ name: 'scratch', emptyDir }] },
 });
+const mountingPartOf = (source) => ({
+  containers: [container('main', 'true', { volumeMounts: [{ name: 'own', mountPath: '/own', subPathExpr: 'part' }] })],
+  pod: { volumes: [{ name: 'own', ...source }] },
+});
 const secured = (securityContext) => ({ pod: { securityContext } });
 const LOCAL = { type: 'Localhost', localhostProfile: 'tight' };
 const onFailure = (spec) => ({ pod: { restartPolicy: 'OnFailure' }, spec });
@@ -68,6 +72,9 @@ const SHAPES = [
   ['storage-limit', withEmptyDir({ sizeLimit: '1Gi' })],
   ['storage-limit', withEmptyDir({}, { 'ephemeral-storage': '1Gi' })],
   ['injected', sized({ requests: { 'ephemeral-storage': '1Gi' } })],
+  ['sub-path', mountingPartOf({ configMap: { name: 'settings' } })],
+  ['sub-path', mountingPartOf({ secret: { secretName: 'vault' } })],
+  ['injected', mountingPartOf({ emptyDir: {} })],
   ['no-token', { pod: { automountServiceAccountToken: false } }],
   ['root-user', secured({ runAsUser: 0 })],
   ['injected', secured({ runAsUser: 0, fsGroup: 2000 })],

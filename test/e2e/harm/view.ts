@@ -33,7 +33,7 @@ async function linesOf(pod, { name, state, restartCount }) {
   const { exitCode, reason, message = '' } = state.terminated ?? {};
   const ending = `exit: ${exitCode} ${reason}, ${restartCount} restarts, a message of ${message.length} bytes`;
   const path = `/api/v1/namespaces/${pod.metadata.namespace}/pods/${pod.metadata.name}/log?container=${name}`;
-  const log = state.terminated ? await api.request('GET', path) : '';
+  const log = reason === 'Completed' || reason === 'Error' ? await api.request('GET', path) : message;
   return [ending, ...log.trim().split(/\r?\n/)].map((line) => `${name} ${line}`);
 }
 
