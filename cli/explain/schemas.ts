@@ -181,6 +181,7 @@ const tracerSpec = object({
   sidecar: optional(z.enum(['Auto', 'Always', 'Never'], 'must be Auto, Always or Never')),
   propagate: flag,
   failureLogs: flag,
+  otelEnv: flag,
 });
 
 const KINDS = {

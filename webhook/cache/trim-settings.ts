@@ -44,6 +44,7 @@ export function trimJobTracer({ metadata, spec = {}, status }: JobTracer): JobTr
       sidecar: spec.sidecar,
       propagate: spec.propagate,
       failureLogs: spec.failureLogs,
+      otelEnv: spec.otelEnv,
     },
     status: status && {
       endpoint: keep(status.endpoint, 2 * LONGEST_ENDPOINT),

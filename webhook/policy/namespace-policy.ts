@@ -22,6 +22,7 @@ export interface JobTracer {
     sidecar?: SidecarMode;
     propagate?: boolean;
     failureLogs?: boolean;
+    otelEnv?: boolean;
   };
   status?: { endpoint?: string; observedGeneration?: number; conditions?: Condition[] };
 }
@@ -46,6 +47,7 @@ export interface NamespacePolicy {
   sidecar: SidecarMode;
   propagate: boolean;
   failureLogs: boolean;
+  otelEnv: boolean;
 }
 
 /** The webhook is never called for these, and they are not traced without it either. */
@@ -92,12 +94,13 @@ export function namespacePolicy(
     sidecar,
     propagate,
     failureLogs,
+    otelEnv: tracer?.spec?.otelEnv ?? false,
   };
 }
 
 /** For a service that runs outside the cluster, and sends all of one namespace to one collector. */
 export function standalonePolicy(destination: Destination | undefined): NamespacePolicy {
-  const pods = { sidecar: 'Never', propagate: false, failureLogs: false } as const;
+  const pods = { sidecar: 'Never', propagate: false, failureLogs: false, otelEnv: false } as const;
   const resource = { 'service.name': 'k8s' };
   return { tracer: undefined, since: 0, destination, problem: undefined, allowlist: undefined, resource, ...pods };
 }

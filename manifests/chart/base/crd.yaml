@@ -143,6 +143,9 @@ spec:
                   description: Puts a failed container's last log lines in its span. Logs can hold secrets.
                   type: boolean
                   default: false
+                otelEnv:
+                  description: Gives containers the OTEL_* variables that they lack, so that their SDK reaches the same collector.
+                  type: boolean
             status:
               description: What the service made of this JobTracer.
               type: object

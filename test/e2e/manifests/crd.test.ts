@@ -64,6 +64,7 @@ t.test('every field is kept, up to its limit', async (t) => {
     sidecar: 'Always',
     propagate: false,
     failureLogs: true,
+    otelEnv: true,
   };
   t.strictSame((await dryRun(spec)).spec, spec);
 });
