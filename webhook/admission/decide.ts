@@ -1,5 +1,5 @@
 import { workloadContainers } from '../../lib/kube/fields.ts';
-import { COLLECTOR, CONTEXT, POD_SPAN_ID, SIDECAR, SPAN_ID, TRACE_ID, TRACED_LABEL } from '../../lib/kube/names.ts';
+import { CONTEXT, POD_SPAN_ID, SIDECAR, SPAN_ID, TRACE_ID, TRACED_LABEL } from '../../lib/kube/names.ts';
 import type { Job, StringMap } from '../../lib/kube/objects.ts';
 import type { WireContainer, WirePod } from '../../lib/kube/wire.ts';
 import { isSampled, sampledShare } from '../../lib/trace/budget.ts';
@@ -63,14 +63,11 @@ interface Carried {
 // Sibling pods arrive in bursts, and the IDs and context are the same for each, so they are computed once.
 const carriedByTracing = new WeakMap<Traced, Carried>();
 
-function carriedBy(tracing: Traced, job: Job): Carried {
+function carriedBy(tracing: Traced): Carried {
   const known = carriedByTracing.get(tracing);
   if (known) return known;
-  const { collector, credentials, isJobsOwn } = tracing.destination;
-  const context: PodContext = {
-    ...tracing.context,
-    namedCollector: isJobsOwn ? job.metadata.annotations?.[COLLECTOR]?.trim() : undefined,
-  };
+  const { collector, credentials } = tracing.destination;
+  const context: PodContext = { ...tracing.context, namedCollector: tracing.namedCollector };
   const withSidecar = JSON.stringify({ ...context, collector });
   const isLarge = Buffer.byteLength(withSidecar) > CONTEXT_LIMIT_BYTES;
   const carried: Carried = {
@@ -146,7 +143,7 @@ export function decide(facts: Facts): Decision {
   const untouched = maySkip ? whyUntouched(facts, tracing) : undefined;
   if (untouched) return { result: 'skipped', reason: untouched };
 
-  const carried = carriedBy(tracing, job);
+  const carried = carriedBy(tracing);
   const workload = workloadContainers(pod.spec);
   const podSpanId = admittedAs ?? facts.newSpanId;
   const unsampled = whyUnsampled(facts, tracing, podSpanId);

@@ -4,6 +4,7 @@ import { COLLECTOR } from '../../lib/kube/names.ts';
 import type { Job, KubeObject } from '../../lib/kube/objects.ts';
 import { contextOf, type JobContext } from '../../lib/trace/context.ts';
 import { type Destination, isAddressOf, tenantDestination } from './destination.ts';
+import { withInheritedAnnotations } from './inherited-annotations.ts';
 import { isIgnored, type Problem, parentOf, resourceOf } from './job-annotations.ts';
 import type { NamespacePolicy } from './namespace-policy.ts';
 
@@ -13,6 +14,8 @@ export interface Traced {
   isTraced: true;
   policy: NamespacePolicy;
   destination: Destination;
+  /** The address that chose the destination, if the Job or its CronJob did. */
+  namedCollector: string | undefined;
   context: JobContext;
   /** The pod template opted out, which leaves the job span alone. */
   ignoresPods: boolean;
@@ -41,8 +44,9 @@ function destinationOf(job: Job, policy: NamespacePolicy): Destination | Tracing
 }
 
 /** `owners` are those of the Job's owners that could be read, such as its CronJob. */
-export function jobTracing(job: Job, owners: readonly KubeObject[], policy: NamespacePolicy | undefined): Tracing {
-  if ([job, ...owners].some(({ metadata }) => isIgnored(metadata.annotations))) return untraced('ignored');
+export function jobTracing(own: Job, owners: readonly KubeObject[], policy: NamespacePolicy | undefined): Tracing {
+  const job = withInheritedAnnotations(own, owners);
+  if (isIgnored(job.metadata.annotations)) return untraced('ignored');
   if (!policy) return untraced('namespace-not-traced');
   const destination = destinationOf(job, policy);
   if ('isTraced' in destination) return destination;
@@ -53,6 +57,7 @@ export function jobTracing(job: Job, owners: readonly KubeObject[], policy: Name
     isTraced: true,
     policy,
     destination,
+    namedCollector: destination.isJobsOwn ? job.metadata.annotations?.[COLLECTOR]?.trim() : undefined,
     context: contextOf(job, { parent, resource, failureLogs: policy.failureLogs }),
     ignoresPods: isIgnored(job.spec.template.metadata?.annotations),
     problems,
