@@ -35,14 +35,27 @@ spec:
             severity: critical
           annotations:
             summary: The Jobs of {{ $value }} namespaces are not followed, for want of memory. Raise the service's memory limit.
+        - alert: JobtracerCacheIsNearlyFull
+          expr: max by (cluster) (jobtracer_cache_bytes / jobtracer_cache_limit_bytes) > 0.8
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A replica's cache is {{ $value | humanizePercentage }} full. Raise its memory limit before it sheds a namespace.
         - alert: JobtracerHeapStaysHigh
-          # The service begins to shed a namespace at about 75%.
+          # Shedding follows the cache, which may fill 55% of the heap. This also covers what the cache does not count.
           expr: max by (cluster) (jobtracer_heap_used_bytes / jobtracer_heap_limit_bytes) > 0.6
           for: 15m
           labels:
             severity: warning
           annotations:
-            summary: A replica uses {{ $value | humanizePercentage }} of its heap. Raise its memory limit before it sheds a namespace.
+            summary: A replica uses {{ $value | humanizePercentage }} of its heap, and aborts if that fills. Raise its memory limit.
+        - alert: JobtracerFaults
+          expr: sum by (cluster) (increase(jobtracer_faults_total[15m])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: The handling of an object threw an error, which is a bug. The log names it in "an object could not be handled".
         - alert: JobtracerDropsSpans
           # Spans over a Job's budget are dropped by design.
           expr: sum by (cluster, cause) (increase(jobtracer_spans_dropped_total{cause!="budget"}[15m])) > 0

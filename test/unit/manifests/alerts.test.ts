@@ -23,6 +23,13 @@ const SYMPTOMS = {
   JobtracerHasNoLeader: [['jobtracer_leader', FLAT, steady(1)]],
   JobtracerIsNotReady: [['jobtracer_jobtracers_not_ready', steady(1), '0+0x50 1+0x9']],
   JobtracerShedsNamespaces: [['jobtracer_namespaces_shed', steady(1), FLAT]],
+  JobtracerCacheIsNearlyFull: [
+    ['jobtracer_cache_bytes{pod="a"}', steady(81), '79+0x57 95+0x2'],
+    ['jobtracer_cache_limit_bytes{pod="a"}', steady(100), steady(100)],
+    ['jobtracer_cache_bytes{pod="b"}', steady(10), steady(790)],
+    ['jobtracer_cache_limit_bytes{pod="b"}', steady(1000), steady(1000)],
+  ],
+  JobtracerFaults: [['jobtracer_faults_total', '0+0x55 1+0x4', steady(3)]],
   JobtracerHeapStaysHigh: [
     ['jobtracer_heap_used_bytes{pod="a"}', steady(61), '59+0x50 74+0x9'],
     ['jobtracer_heap_limit_bytes{pod="a"}', steady(100), steady(100)],
