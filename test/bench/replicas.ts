@@ -1,10 +1,20 @@
 // What the installed service uses and sends.
-import { metricsOf, namespace, servicePods, startReceiver, until, valuesIn } from '../support/index.ts';
+import { join } from 'node:path';
+import { processOf } from '../support/faults.ts';
+import { metricsOf, namespace, run, servicePods, startReceiver, until, valuesIn } from '../support/index.ts';
 import { MIB } from './figures.ts';
 import { numbers } from './synthetic.ts';
 import { usageOf } from './usage.ts';
 
 export const PATIENT = { timeout: 600_000, interval: 100 };
+
+async function heapOf(pod) {
+  const pid = processOf(pod);
+  // Opens Node's inspector, on the pod's loopback.
+  process.kill(pid, 'SIGUSR1');
+  const command = [`--target=${pid}`, '--net', process.execPath, join(import.meta.dirname, 'inspect.js')];
+  return Number(await until('the inspector', () => run('nsenter', command)));
+}
 
 export async function replicas() {
   const pods = await servicePods();
@@ -14,6 +24,8 @@ export async function replicas() {
   return {
     /** Of the replica that uses more. */
     mebibytes: () => Math.max(...usages.map((usage) => usage.bytes())) / MIB,
+    /** Of the replica that has more, after a full garbage collection. */
+    heapBytes: async () => Math.max(...(await Promise.all(pods.map(heapOf)))),
     /** Of all replicas together. */
     cpuMs: () => usages.reduce((sum, usage) => sum + usage.cpuMs(), 0),
   };

@@ -7,6 +7,8 @@ export const SECTIONS = {
   instantJob: { title: 'Time added to a Job', file: 'sidecar.ts' },
   idle: { title: "The service's memory", file: 'scale.ts' },
   manyJobs: { title: 'Many Jobs', file: 'scale.ts' },
+  keptJobs: { title: 'Ended Jobs that are kept', file: 'kept.ts' },
+  largeObjects: { title: 'Very large objects', file: 'kept.ts' },
   churn: { title: 'Jobs that come and go', file: 'scale.ts' },
   largeJob: { title: 'Writes, large Jobs and the command line', file: 'large-job.ts' },
   images: { title: 'Images', file: 'images.ts' },

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import t from 'tap';
+import { untilCondition } from '../e2e/delivery/tenant.ts';
 import { assertUnharmed, breakerOf, PARKED, reasonOf, tracedNamespace, untilAdmitted } from '../e2e/harm/outcome.ts';
 import { canWatch, untilRulesName } from '../e2e/harm/rights.ts';
 import { silentServer } from '../support/faulty-servers.ts';
@@ -30,7 +31,7 @@ const SECRET = ref('v1', 'Secret', 'jobtracer-tls', SYSTEM_NAMESPACE);
 // The webhook's timeout, and what the API server needs for any pod.
 const LATEST_MS = 2000 + 500;
 
-const ns = await tracedNamespace(t);
+const ns = await tracedNamespace(t, { labelled: true, tracer: {} });
 const { clientConfig } = (await api.read(WEBHOOK)).webhooks[0];
 const callThrough = (value) => api.patch(WEBHOOK, [{ op: 'replace', path: '/webhooks/0/clientConfig', value }]);
 
@@ -49,15 +50,21 @@ async function runWithoutAdmission(t, name) {
 }
 
 t.test('with a wrong certificate or a hung service, pods are created and traced', async (t) => {
-  t.teardown(() => callThrough(clientConfig).then(() => untilAdmitted(ns.dryRun)));
+  const repair = () => callThrough(clientConfig).then(() => untilAdmitted(ns.dryRun));
+  t.teardown(repair);
   await callThrough({ ...clientConfig, caBundle: btoa((await selfSigned(['example.com'])).cert) });
   const mistrusted = await runWithoutAdmission(t, 'mistrusted');
   const hole = await silentServer(t);
   await callThrough({ url: `https://${NODE_IP}:${hole.port}/mutate` });
   await until('a call to hang', async () => (await ns.dryRun()) && hole.sockets.size > 0);
   const hung = await runWithoutAdmission(t, 'hung');
+  for (const name of ['second', 'third']) await ns.run(name, PARKED);
+  t.ok(await untilCondition(ns.tracer, 'AdmissionMissed', /port/, 'Injecting'), 'the JobTracer says so');
   await assertUnharmed(t, mistrusted);
   await assertUnharmed(t, hung);
+  await repair();
+  await ns.run('repaired', PARKED);
+  t.ok(await untilCondition(ns.tracer, 'Injecting', /./, 'Injecting'), 'until a pod is admitted');
 });
 
 async function servedBy(pod) {

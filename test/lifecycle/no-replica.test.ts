@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
+import { untilCondition } from '../e2e/delivery/tenant.ts';
+import { STATE } from '../e2e/harm/outcome.ts';
 import {
   api,
   assertOneTree,
@@ -7,14 +9,13 @@ import {
   endingOf,
   indexed,
   isDelivered,
+  jobTracer,
   leaseIn,
   namespace,
   ofType,
   podOf,
   recordedKubelet,
-  ref,
   restoreServiceAfter,
-  SYSTEM_NAMESPACE,
   scaleService,
   sidecarOf,
   spanNamed,
@@ -22,6 +23,7 @@ import {
   traceOf,
   until,
 } from '../support/index.ts';
+import { CRD, deleteDefinition } from './operator.ts';
 
 await restoreServiceAfter(t);
 const receiver = await startReceiver(t);
@@ -36,6 +38,8 @@ t.test('a replica that returns sends what happened without it, and nothing twice
   const halfway = await recorded('halfway', indexed(2));
   const oldSpans = await traceOf(old, receiver);
   await until('the first pod of two', () => ofType(receiver.spansOf(halfway), 'pod').length === 1);
+  await api.delete(STATE);
+  await until('jobtracer-state to be made again', () => api.read(STATE));
 
   await scaleService(0);
   await kubelet.endAll();
@@ -60,18 +64,25 @@ t.test('a first install sends the Jobs that still run, and no history', async (t
   await kubelet.untilRunning(1);
   // The cluster's times are whole seconds.
   await sleep(Math.max(0, Date.parse(endingOf(history).lastTransitionTime) + 1100 - Date.now()));
-  const state = await api.read(ref('v1', 'ConfigMap', 'jobtracer-state', SYSTEM_NAMESPACE));
-  await api.delete(state);
+  await api.delete(STATE);
   await api.delete(leaseIn());
-  await api.create({
-    ...state,
-    data: undefined,
-    metadata: { ...state.metadata, uid: undefined, resourceVersion: undefined },
-  });
+  await api.create(STATE);
   await scaleService(2);
   await kubelet.endAll();
 
   assertOneTree(t, await traceOf(running, receiver));
   t.strictSame(receiver.spansOf(history), []);
   t.notOk(isDelivered(await api.read(history)), 'nor is it written to');
+});
+
+t.test('JobTracers are seen again as soon as their CRD is restored', async (t) => {
+  const { spec } = await api.read(CRD);
+  await deleteDefinition();
+  // Long enough for a watch that takes this for a refusal to pause for 10 s or more.
+  await sleep(14_000);
+  await api.create({ ...CRD, spec });
+  const tracer = await until('the CRD to be served', () => ns.create(jobTracer(receiver.tracer)));
+  const began = Date.now();
+  await untilCondition(tracer, 'Tracing');
+  t.ok(Date.now() - began < 6000, `${Date.now() - began} ms`);
 });

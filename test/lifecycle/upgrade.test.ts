@@ -5,8 +5,8 @@ import { importImage } from '../cluster/import-image.ts';
 import { applyManifests, install } from '../cluster/install.ts';
 import { buildRelease, releaseObstacle } from '../cluster/release.ts';
 import { untilCondition } from '../e2e/delivery/tenant.ts';
-import { mutateSidecars } from '../e2e/harm/neighbours.ts';
-import { isInjected, reasonOf, tracedNamespace, traceparentOf, untilBreaker } from '../e2e/harm/outcome.ts';
+import { OWN_IMAGES, requireOfPods } from '../e2e/harm/neighbours.ts';
+import { isInjected, PARKED, reasonOf, tracedNamespace, traceparentOf, untilBreaker } from '../e2e/harm/outcome.ts';
 import { metricOf, replicas } from '../support/faults.ts';
 import {
   api,
@@ -61,9 +61,10 @@ async function storeUnderRelease(t) {
   const record = (where, name, spec?) => where.run(name, { pod: kubelet.placement, spec });
 
   async function openBreaker() {
-    await mutateSidecars(t, broken, (sidecar) => Object.assign(sidecar, { image: 'localhost/absent:local' }));
-    await broken.run('stuck');
+    const lift = await requireOfPods(t, broken, OWN_IMAGES);
+    await broken.run('refused', PARKED);
     await untilBreaker(broken);
+    await lift();
   }
   const [delivered, undelivered, halfway, billed, across] = await Promise.all([
     record(ns, 'delivered'),
@@ -81,10 +82,9 @@ async function storeUnderRelease(t) {
   return { receiver, down, tuned, kubelet, ns, billing, broken, record, younger, ...jobs };
 }
 
-/** A replica of the Deployment's new template. A breaker holds for one sidecar image, so it keeps the old one. */
-async function startNewReplica(t, sidecarImage) {
+/** A replica of the Deployment's new template. */
+async function startNewReplica(t) {
   const { metadata, spec } = (await api.read(DEPLOYMENT)).spec.template;
-  spec.containers[0].env.find(({ name }) => name === 'JOBTRACER_SIDECAR_IMAGE').value = sidecarImage;
   const pod = await api.create({
     ...ref('v1', 'Pod'),
     metadata: { ...metadata, name: 'new', namespace: SYSTEM_NAMESPACE },
@@ -120,7 +120,7 @@ t.test('an upgrade from the last release', { skip: obstacle }, async (t) => {
   await pause(true);
   t.teardown(() => pause(false));
   await applyManifests(images);
-  const newReplica = await startNewReplica(t, release.images.sidecar);
+  const newReplica = await startNewReplica(t);
 
   await t.test("a new replica takes over, and reads the old leader's reports", async (t) => {
     await untilLeader(isOld);
@@ -129,7 +129,7 @@ t.test('an upgrade from the last release', { skip: obstacle }, async (t) => {
 
   await t.test('a breaker stays open', async (t) => {
     await until('the old replicas to go', async () => !(await servicePods()).some(isOld));
-    t.equal(reasonOf(await broken.dryRun()), 'sidecar-failed');
+    t.equal(reasonOf(await broken.dryRun()), 'sidecar-refused');
     t.equal(await metricOf(newReplica, 'jobtracer_breakers_open'), 1);
   });
 

@@ -30,12 +30,13 @@ export const replicas = () =>
     return leader && (await metricOf(leader, 'jobtracer_leader')) === 1 && { leader, standby, all };
   });
 
-/** `kill -9`. The kubelet starts the container again. */
-export function killReplica(pod) {
+export function processOf(pod) {
   const id = containerIdOf(pod.status.containerStatuses[0]);
-  const pid = readFileSync(`/run/containerd/io.containerd.runtime.v2.task/k8s.io/${id}/init.pid`, 'utf8');
-  process.kill(Number(pid), 'SIGKILL');
+  return Number(readFileSync(`/run/containerd/io.containerd.runtime.v2.task/k8s.io/${id}/init.pid`, 'utf8'));
 }
+
+/** `kill -9`. The kubelet starts the container again. */
+export const killReplica = (pod) => process.kill(processOf(pod), 'SIGKILL');
 
 const iptables = (words) => run('iptables', ['--wait', ...words.split(' ')]);
 

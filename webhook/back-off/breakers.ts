@@ -24,7 +24,7 @@ const breakerSchema = z.object({
   /** The skip reason that pods get. */
   reason: z.enum(['sidecar-failed', 'sidecar-refused', 'patch-refused']),
   message: z.string(),
-  /** The sidecar that it is about. A new image deserves a new try. */
+  /** The sidecar that it is about. */
   image: z.string(),
   until: z.number(),
   /** The Job's pod was refused without our changes too, so its admission will prove nothing. */
@@ -37,8 +37,14 @@ export type Breaker = z.infer<typeof breakerSchema>;
 type Finding = Pick<Breaker, 'reason' | 'message' | 'isBlameless' | 'isConfirmed'>;
 type State = KubeObject & { data?: Record<string, string> };
 
-export const isInForce = ({ until, image }: Breaker, sidecarImage: string, now: number): boolean =>
-  until > now && image === sidecarImage;
+const repositoryOf = (image: string): string => image.replace(/(:[^:/@]+)?(@.*)?$/, '');
+
+/** A new sidecar deserves a new try where it could make a difference. A policy that refuses one refuses its next tag. */
+export function isInForce({ reason, until, image }: Breaker, sidecarImage: string, now: number): boolean {
+  const isSame =
+    reason === 'sidecar-failed' ? image === sidecarImage : repositoryOf(image) === repositoryOf(sidecarImage);
+  return until > now && (isSame || reason === 'patch-refused');
+}
 
 const installTimeIn = (state: State): number => timeOf(state.metadata.annotations?.[INSTALLED_AT]) ?? createdAt(state);
 

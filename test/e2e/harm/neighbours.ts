@@ -23,26 +23,40 @@ async function createFor(t, object) {
 
 export const OWN_IMAGES = `(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, c.image == '${IMAGES.busybox}')`;
 
-/** Refuses the namespace's pods unless a CEL expression holds. Gives a function that lifts the policy. */
-export async function requireOfPods(t, ns, expression) {
+async function deny(t, ns, resourceRule, validations) {
   const metadata = { name: ns.name };
-  const validations = [
-    { expression: "object.metadata.name != 'probe'", message: 'in force' },
-    { expression, message: 'against house rules' },
-  ];
-  const matchConstraints = { resourceRules: [POD_CREATION], namespaceSelector: selecting(ns) };
+  const matchConstraints = { resourceRules: [resourceRule], namespaceSelector: selecting(ns) };
   await createFor(t, {
     apiVersion,
     kind: 'ValidatingAdmissionPolicy',
     metadata,
     spec: { matchConstraints, validations },
   });
-  const binding = await createFor(t, {
-    apiVersion,
-    kind: 'ValidatingAdmissionPolicyBinding',
-    metadata,
-    spec: { policyName: ns.name, validationActions: ['Deny'] },
-  });
+  const spec = { policyName: ns.name, validationActions: ['Deny'] };
+  return createFor(t, { apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata, spec });
+}
+
+/** Refuses one user's updates of the namespace's Jobs and pods. */
+export async function refuseUpdates(t, ns, user) {
+  const rule = { apiGroups: ['', 'batch'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['jobs', 'pods'] };
+  const expression = `request.userInfo.username != '${user}' && object.metadata.name != 'probe'`;
+  await deny(t, ns, rule, [{ expression, message: 'frozen' }]);
+  const probed = await ns.run('probe', { annotations: { 'tracepusher/ignore': 'true' }, spec: { suspend: true } });
+  const relabel = () => api.patch(probed, { metadata: { labels: { at: `${Date.now()}` } } });
+  await until('the policy to be in force', () =>
+    relabel().then(
+      () => false,
+      ({ message }) => message.includes('frozen'),
+    ),
+  );
+}
+
+/** Refuses the namespace's pods unless a CEL expression holds. Gives a function that lifts the policy. */
+export async function requireOfPods(t, ns, expression) {
+  const binding = await deny(t, ns, POD_CREATION, [
+    { expression: "object.metadata.name != 'probe'", message: 'in force' },
+    { expression, message: 'against house rules' },
+  ]);
   const isInForce = () =>
     probe(ns).then(
       () => false,

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { jobSpanIdOf } from '../../../../lib/trace/ids.ts';
-import { Breakers } from '../../../../webhook/back-off/breakers.ts';
+import { Breakers, isInForce } from '../../../../webhook/back-off/breakers.ts';
 import { Refusals } from '../../../../webhook/back-off/refusals.ts';
 import { log } from '../../../../webhook/log.ts';
 import { fakeClock } from '../../../support/fake-clock.ts';
@@ -74,4 +74,14 @@ async function breakerAfter(pauseMs) {
 t.test('a second Job that is refused within the hour opens it, even if the first is gone', async (t) => {
   t.equal(await breakerAfter(59 * 60_000), 'sidecar-refused');
   t.equal(await breakerAfter(61 * 60_000), undefined);
+});
+
+t.test('an upgrade leaves a breaker open, unless the new image could make a difference', async (t) => {
+  const openWith = (image) =>
+    ['sidecar-failed', 'sidecar-refused', 'patch-refused'].filter((reason) =>
+      isInForce({ reason, image: 'registry.example:5000/sidecar:1', until: 2 }, image, 1),
+    );
+  t.strictSame(openWith('registry.example:5000/sidecar:1'), ['sidecar-failed', 'sidecar-refused', 'patch-refused']);
+  t.strictSame(openWith('registry.example:5000/sidecar:2@sha256:0a'), ['sidecar-refused', 'patch-refused']);
+  t.strictSame(openWith('registry.example:5001/sidecar:1'), ['patch-refused']);
 });
