@@ -113,6 +113,7 @@ const container = object({
   command: list(text),
   args: list(text),
   env: variables,
+  envFrom: list(object({ prefix: optional(text) })),
   resources,
   securityContext,
   restartPolicyRules: list(object({})),

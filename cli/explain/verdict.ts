@@ -3,6 +3,7 @@
 import type { Operation } from 'fast-json-patch';
 import { sampledShare } from '../../lib/trace/budget.ts';
 import { decide } from '../../webhook/admission/decide.ts';
+import { otelEnvWarnings } from '../../webhook/admission/otel-env.ts';
 import { buildPatch } from '../../webhook/admission/patch.ts';
 import { NO_SIDECAR_REASONS, type Reason, UNTOUCHED_REASONS } from '../../webhook/admission/reasons.ts';
 import { isInForce } from '../../webhook/back-off/breakers.ts';
@@ -60,6 +61,7 @@ export function verdictOn({ job, cronJob }: Workload, surroundings: Surroundings
   const warnings = [
     ...tracing.problems.map(({ message }) => message),
     reason === 'bad-collector' && policy?.problem && `JobTracer ${policy.tracer?.metadata.name}: ${policy.problem}`,
+    ...(plan && tracing.isTraced ? otelEnvWarnings(tracing, pod) : []),
     share < 1 &&
       `The trace has room for about ${Number((share * 100).toPrecision(2))}% of the pods, and for failed ones`,
   ];

@@ -43,6 +43,7 @@ export interface WireContainer extends Container {
   command?: string[];
   args?: string[];
   env?: { name: string; value?: string; valueFrom?: unknown }[];
+  envFrom?: { prefix?: string }[];
   resources?: Resources;
   restartPolicyRules?: { action?: string }[];
   volumeMounts?: { name: string; mountPath?: string; subPath?: string; subPathExpr?: string }[];

@@ -16,3 +16,7 @@ export const rowsUnder = (page, heading) =>
       .split(/(?<!\\)\|/)
       .map((cell) => cell.trim()),
   );
+
+/** The program under a heading of docs/recipes.md. */
+export const recipe = (heading) =>
+  sectionUnder(readProjectFile('docs/recipes.md'), heading).match(/^```\w+\n(.*?)^```/ms)[1];

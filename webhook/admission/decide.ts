@@ -11,6 +11,7 @@ import { isLocal } from '../policy/allowlist.ts';
 import { isIgnored } from '../policy/job-annotations.ts';
 import type { Traced, Tracing } from '../policy/job-tracing.ts';
 import type { Settings } from '../settings.ts';
+import { type OtelEnv, otelEnvFor } from './otel-env.ts';
 import { predict, type Surroundings } from './predict.ts';
 import { firstOf, isNoSidecarReason, isObstacle, type NoSidecarReason, type UntouchedReason } from './reasons.ts';
 import { sidecarFor } from './sidecar.ts';
@@ -37,6 +38,7 @@ export interface Plan {
   labels: StringMap;
   traceparent: 'sampled' | 'unsampled' | undefined;
   failureLogs: boolean;
+  otelEnv: OtelEnv | undefined;
   sidecar: WireContainer | undefined;
   pullSecrets: string[];
 }
@@ -167,6 +169,7 @@ export function decide(facts: Facts): Decision {
     labels: labelsFor(pod, job),
     traceparent: propagate ? sampling : undefined,
     failureLogs,
+    otelEnv: otelEnvFor(tracing, pod),
     sidecar: reason ? undefined : sidecarFor(pod, workload, podSpanId, mode, settings.sidecar),
     pullSecrets: reason ? [] : settings.sidecar.pullSecrets,
   };

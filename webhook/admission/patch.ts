@@ -6,6 +6,7 @@ import type { StringMap } from '../../lib/kube/objects.ts';
 import type { WireContainer, WirePod, WirePodSpec } from '../../lib/kube/wire.ts';
 import { containerKey, deriveSpanId, formatTraceparent } from '../../lib/trace/ids.ts';
 import type { Plan } from './decide.ts';
+import { otelEnvChange } from './otel-env.ts';
 import { ADMITTED_AS, placeAmong, sharedUser, TOKEN_VOLUME, tokenVolume, userFor } from './sidecar.ts';
 
 const add = (path: string, value: unknown): Operation => ({ op: 'add', path, value });
@@ -53,6 +54,21 @@ function traceparentPatch(path: string, { name, env }: WireContainer, plan: Plan
   return [value ? add(`${path}/env/${index}/value`, value) : { op: 'remove', path: `${path}/env/${index}` }];
 }
 
+function envPatch(path: string, container: WireContainer, plan: Plan, earlier: string[]): Operation[] {
+  const change = otelEnvChange(container, plan.otelEnv);
+  if (!change) return traceparentPatch(path, container, plan, earlier);
+  const { env = [] } = container;
+  const { stale, missing } = change;
+  const indexes = env.flatMap((each, index) => (stale.has(each) ? index : []));
+  const after =
+    missing.length > 0 || container.env ? [...env.filter((each) => !stale.has(each)), ...missing] : undefined;
+  return [
+    ...indexes.reverse().map((index): Operation => ({ op: 'remove', path: `${path}/env/${index}` })),
+    ...append(`${path}/env`, container.env, missing),
+    ...traceparentPatch(path, after ? { ...container, env: after } : container, plan, earlier),
+  ];
+}
+
 function workloadPatch(
   pod: WirePod,
   list: 'initContainers' | 'containers',
@@ -63,7 +79,7 @@ function workloadPatch(
   pod.spec[list]?.forEach((container, index) => {
     if (isOurSidecar(container)) return;
     const path = `/spec/${list}/${index}`;
-    patch.push(...traceparentPatch(path, container, plan, earlier));
+    patch.push(...envPatch(path, container, plan, earlier));
     if (plan.failureLogs && container.terminationMessagePolicy !== 'FallbackToLogsOnError') {
       patch.push(add(`${path}/terminationMessagePolicy`, 'FallbackToLogsOnError'));
     }
@@ -122,10 +138,12 @@ export function buildPatch(pod: WirePod, plan: Plan): Operation[] {
 
 /** Throws unless the patch applies, since `failurePolicy` does not cover one that fails. Changes `pod` in place. */
 export function checkPatch(pod: WirePod, patch: Operation[]): void {
-  // Values are replaced by null: only a path can fail, and validating the sidecar's value would double the cost.
+  // Values are emptied: only a path can fail, and validating the sidecar's value would double the cost.
   jsonPatch.applyPatch(
     pod,
-    patch.map((operation) => (operation.op === 'add' ? add(operation.path, null) : operation)),
+    patch.map((operation) =>
+      operation.op === 'add' ? add(operation.path, Array.isArray(operation.value) ? [] : null) : operation,
+    ),
     true,
   );
 }

@@ -5,6 +5,7 @@ import { allContainers } from '../../lib/kube/fields.ts';
 import { CONTEXT } from '../../lib/kube/names.ts';
 import type { Job } from '../../lib/kube/objects.ts';
 import type { Action, WireContainer, WirePod } from '../../lib/kube/wire.ts';
+import { ownVariables } from './otel-env.ts';
 
 const WORD =
   'pass(?:word|wd|phrase|code)?|pwd|[-_.]pw|secret|token|cred(?:ential)?s?|auth(?:orization)?|cookie|webhook.?url|' +
@@ -99,7 +100,8 @@ function inContainers({ spec }: WirePod, job: Job | undefined): boolean {
   const containers = allContainers(spec);
   const outline = outlineOf(containers);
   if (job && cleanOutlines.get(job) === outline) return false;
-  const isFound = containers.some((container) => someLiteral(container, inEntry));
+  // The variables that admission gave hold only what the context annotation does.
+  const isFound = containers.some((each) => someLiteral({ ...each, env: ownVariables(each.env ?? []) }, inEntry));
   if (job && !isFound) cleanOutlines.set(job, outline);
   return isFound;
 }
