@@ -9,6 +9,7 @@ CONDA += flux=2.8.8 kyverno-cli=1.17.1
 
 ifeq ($(shell uname -s)-$(shell id -u),Linux-0)
 CONDA += kubernetes-server=$(KUBERNETES) kubernetes-node=$(KUBERNETES) etcd=3.4.16 runc=1.4.1 cni-plugins=1.3.0
+CONDA += otel-tui=0.7.1
 needs = $(if $(shell command -v $(1)),,$(2))
 DEBIAN_MISSING := $(strip $(call needs,containerd,containerd) $(call needs,buildah,buildah) \
 	$(call needs,catatonit,catatonit) $(call needs,iptables,iptables) $(call needs,ip,iproute2) \
