@@ -29,13 +29,13 @@ t.test("under OpenShift's restricted-v2, the sidecar has the assigned user", asy
   const ofPod = { fsGroup: 1000680000, seccompProfile: { type: 'RuntimeDefault' } };
   const ofContainer = { runAsUser: 1000680000, runAsNonRoot: true, allowPrivilegeEscalation: false };
   await mutatePods(t, ns, underConstraint('restricted-v2', ofPod, ofContainer), { isEarlier: true });
-  t.equal(sidecarOf(await ns.dryRun()).securityContext.runAsUser, 1000680000);
+  t.equal(sidecarOf(await untilAdmitted(ns.dryRun)).securityContext.runAsUser, 1000680000);
 });
 
 t.test('a user that a later webhook gives the workload is mirrored too', async (t) => {
   const ns = await tracedNamespace(t);
   await mutatePods(t, ns, ({ spec }) => Object.assign(spec.containers[0], { securityContext: { runAsUser: 4321 } }));
-  t.equal(sidecarOf(await ns.dryRun()).securityContext.runAsUser, 4321);
+  t.equal(sidecarOf(await untilAdmitted(ns.dryRun)).securityContext.runAsUser, 4321);
 });
 
 const REWRITES = {
@@ -52,7 +52,7 @@ for (const [reason, rewrite] of Object.entries(REWRITES)) {
   t.test(`a sidecar that a later webhook changes is taken out again, as ${reason}`, async (t) => {
     const ns = await tracedNamespace(t);
     await mutateSidecars(t, ns, rewrite, { reinvocationPolicy: 'IfNeeded' });
-    const pod = await ns.dryRun();
+    const pod = await untilAdmitted(ns.dryRun);
     t.equal(reasonOf(pod), reason);
     t.notOk(pod.spec.initContainers);
     t.notMatch(JSON.stringify(pod), /jobtracer-token|"collector/);
@@ -66,7 +66,7 @@ t.test("the sidecar starts after a mesh's proxy that was there before it", async
   const inject = ({ spec }) => spec.initContainers.unshift(container('istio-init'), proxy('istio-proxy'));
   await mutatePods(t, ns, inject, { isEarlier: true });
   const dryRun = await rehearse(ns, 'meshed', { initContainers: [container('own')] });
-  t.strictSame(namesOf(await dryRun()), ['istio-init', 'istio-proxy', 'jobtracer', 'own']);
+  t.strictSame(namesOf(await untilAdmitted(dryRun)), ['istio-init', 'istio-proxy', 'jobtracer', 'own']);
 });
 
 t.test('and moves behind one that comes later, and the Job runs', async (t) => {

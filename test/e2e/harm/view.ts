@@ -29,6 +29,9 @@ done
 yes x | tr -d '\\n' | head -c 4096 >"$MESSAGE"
 `;
 
+// The pod's line in /etc/hosts. An older kubelet drops the address from the status of a pod that has ended.
+const OWN_ADDRESS = /^(\S+ host: )10\.[\d.]+/;
+
 async function linesOf(pod, { name, state, restartCount }) {
   const { exitCode, reason, message = '' } = state.terminated ?? {};
   const ending = `exit: ${exitCode} ${reason}, ${restartCount} restarts, a message of ${message.length} bytes`;
@@ -42,11 +45,14 @@ export async function viewOf(job) {
   const ending = endingOf(await ended(job, { timeout: 200_000, interval: 1000 }));
   const pods = await podsOf(job);
   const [pod] = pods;
-  const { initContainerStatuses = [], containerStatuses, podIP, phase, qosClass } = pod.status;
+  const { initContainerStatuses = [], containerStatuses, phase, qosClass } = pod.status;
   const workload = [...initContainerStatuses, ...containerStatuses].filter(({ name }) => name !== 'jobtracer');
   const lines = (await Promise.all(workload.map((status) => linesOf(pod, status)))).flat();
   const general = (line) =>
-    line.replaceAll(pod.metadata.name, 'POD').replaceAll(pod.metadata.namespace, 'NAMESPACE').replaceAll(podIP, 'IP');
+    line
+      .replaceAll(pod.metadata.name, 'POD')
+      .replaceAll(pod.metadata.namespace, 'NAMESPACE')
+      .replace(OWN_ADDRESS, '$1IP');
   return {
     pod,
     lines: [`${ending.type} ${ending.reason}, ${pods.length} pods, ${phase}, ${qosClass}`, ...lines.map(general)],
