@@ -82,8 +82,10 @@ t.test('no part of a failed review reaches the log', async (t) => {
   const { post } = await start(t);
   const before = log.warn.calls.length;
   await post('{"password": hunter2}');
-  t.equal(log.warn.calls.length, before + 1);
-  t.notMatch(JSON.stringify(log.warn.calls.at(-1).args), 'hunter2');
+  // An earlier test's server may complain of its certificate meanwhile.
+  const warnings = log.warn.calls.slice(before).map(({ args }) => JSON.stringify(args));
+  t.equal(warnings.filter((warning) => warning.includes('a review failed')).length, 1);
+  t.notMatch(warnings.join(), 'hunter2');
 });
 
 t.test('a dry run is patched like any pod, and nothing is expected of it', async (t) => {
