@@ -6,6 +6,8 @@ import { log } from './log.ts';
 export const RETRY_CAUSES = ['unreachable', 'busy', 'misconfigured', 'too-large', 'refused'] as const;
 export const DROP_CAUSES = ['budget', 'refused', 'rejected', 'too-large', 'expired', 'shed'] as const;
 export type DropCause = (typeof DROP_CAUSES)[number];
+const OMISSION_CAUSES = ['backlog', 'frequent', 'unwatched', 'zone'] as const;
+export type OmissionCause = (typeof OMISSION_CAUSES)[number];
 
 const GAUGES = {
   jobtracer_queue_depth: 'Jobs and pods whose spans wait for a collector',
@@ -44,10 +46,12 @@ export function createMetrics(meter: Meter) {
   const abruptTakeovers = counter('jobtracer_abrupt_takeovers_total', 'Takeovers from a leader that did not hand over');
   const sheds = counter('jobtracer_sheds_total', 'Times that a namespace was shed, for want of memory');
   const faults = counter('jobtracer_faults_total', 'Times that the handling of one object threw an error');
+  const omitted = counter('jobtracer_verdicts_omitted_total', 'Due times of CronJobs left without a verdict, by cause');
   const held = meter.createObservableGauge('jobtracer_objects_held', { description: 'Objects in memory, by kind' });
   for (const each of [watchGaps, vanished, abruptTakeovers, sheds, faults]) each.add(0);
   // A series that first appears above zero shows no increase, so an alert would miss the first drop.
   for (const cause of DROP_CAUSES) dropped.add(0, { cause });
+  for (const cause of OMISSION_CAUSES) omitted.add(0, { cause });
   for (const cause of RETRY_CAUSES) retried.add(0, { cause });
   for (const each of [sent, rescues]) each.add(0);
 
@@ -76,6 +80,7 @@ export function createMetrics(meter: Meter) {
       log.error({ ...about, error: messageOf(error) }, 'an object could not be handled');
     },
     drop: (spans: number, cause: DropCause) => dropped.add(spans, { cause }),
+    omitVerdicts: (count: number, cause: OmissionCause) => omitted.add(count, { cause }),
     gauge(name: keyof typeof GAUGES, read: () => number): void {
       meter.createObservableGauge(name, { description: GAUGES[name] }).addCallback((result) => result.observe(read()));
     },

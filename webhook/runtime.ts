@@ -13,12 +13,14 @@ export interface Runtime {
   settings: Settings;
 }
 
+export type WatchOptions = Omit<InformerOptions, 'kube' | 'clock' | 'onError' | 'onFault'>;
+
 /** An informer that reports its failures to the service's log and metrics. */
 export function informerOf<T extends KubeObject>(
   { kube, clock, metrics }: Runtime,
   selection: Selection,
   store: Store<T>,
-  options: Pick<InformerOptions, 'rewinds' | 'onGap'> = {},
+  options: WatchOptions = {},
 ): Informer<T> {
   const { resource } = selection;
   return new Informer(selection, store, {

@@ -1,6 +1,7 @@
 import { getHeapStatistics } from 'node:v8';
 import * as z from 'zod/mini';
 import { takeExporterVariables } from '../lib/otlp/connection.ts';
+import { zoneNamed } from '../lib/trace/schedules/zone.ts';
 import { ALLOWLIST_ENTRY } from './policy/allowlist.ts';
 import { defaultDestination } from './policy/default-collector.ts';
 
@@ -26,6 +27,7 @@ const CACHE_SHARE_OF_HEAP = 0.55;
 
 const NAME = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/;
 const image = matching(/^[a-zA-Z\d][\w./:@-]*$/, 'the name of an image');
+const timeZone = z.string().check(z.refine(zoneNamed, 'must be a time zone such as Europe/Berlin'));
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export const variables = z.strictObject({
@@ -38,6 +40,7 @@ export const variables = z.strictObject({
   JOBTRACER_ALLOWED_COLLECTORS: listOf(ALLOWLIST_ENTRY, 'host or *.suffix, with or without :port'),
   JOBTRACER_COLLECTORS_PER_NAMESPACE: whole(1, 1000, 8),
   JOBTRACER_STALL_SECONDS: whole(1, 86_400, 300),
+  JOBTRACER_SCHEDULE_TIME_ZONE: z._default(timeZone, 'UTC'),
   JOBTRACER_SPAN_BUDGET: whole(10, 1_000_000, 5000),
   JOBTRACER_BREAKER_SECONDS: whole(1, 604_800, 3600),
   JOBTRACER_TLS_DIR: z._default(z.string(), '/etc/jobtracer/tls'),
@@ -96,6 +99,7 @@ export function readSettings(env: NodeJS.ProcessEnv, onlyNamespace?: string) {
     },
     pauseImage: read.JOBTRACER_PAUSE_IMAGE,
     stallMs: read.JOBTRACER_STALL_SECONDS * 1000,
+    scheduleTimeZone: read.JOBTRACER_SCHEDULE_TIME_ZONE,
     spanBudget: read.JOBTRACER_SPAN_BUDGET,
     breakerMs: read.JOBTRACER_BREAKER_SECONDS * 1000,
     cacheBytes: Math.round(getHeapStatistics().heap_size_limit * CACHE_SHARE_OF_HEAP),

@@ -152,9 +152,10 @@ export class Kube {
     from: string,
     signal: AbortSignal,
     onEvent: (event: WatchEvent<T>) => void,
+    seconds = WATCH_SECONDS,
   ): Promise<void> {
     const url = this.#server + urlOf(selection, { resourceVersion: from, allowWatchBookmarks: 'true' });
-    await watch(url, { ...(await this.#login.options()), signal }, WATCH_SECONDS, onEvent).catch((error) => {
+    await watch(url, { ...(await this.#login.options()), signal }, seconds, onEvent).catch((error) => {
       this.#doubtIdle(error);
       throw error;
     });

@@ -5,6 +5,7 @@ import { messageOf } from '../text.ts';
 import type { Kube, Selection } from './client.ts';
 import type { KubeObject } from './objects.ts';
 import { ApiError, hasStatus, retryAfterMsOf } from './request.ts';
+import type { WatchEvent } from './watch.ts';
 
 /** What an informer keeps up to date. Objects are known by their UID. */
 export interface Store<T> {
@@ -28,6 +29,12 @@ export interface InformerOptions {
   rewinds?: boolean;
   /** A watch has expired, and what came and went before the next one is unknown. */
   onGap?(): void;
+  /** A full list is in. */
+  onList?(): void;
+  /** A watch has run to its end. */
+  onComplete?(): void;
+  /** How long each watch lasts, if `onComplete` is needed more often than usual. */
+  watchSeconds?: number;
 }
 
 const FIRST_PAUSE_MS = 200;
@@ -127,13 +134,15 @@ export class Informer<T extends KubeObject> {
   }
 
   async #watch(from: string): Promise<void> {
-    const { kube, clock } = this.#options;
-    await kube.watch<T>(this.#selection, from, this.#stopped.signal, ({ type, object }) => {
+    const { kube, clock, watchSeconds, onComplete } = this.#options;
+    const onEvent = ({ type, object }: WatchEvent<T>) => {
       this.#version = object.metadata.resourceVersion;
       this.#rewoundTo = undefined;
       if (type !== 'BOOKMARK') this.#apply(object, type === 'DELETED');
-    });
+    };
+    await kube.watch<T>(this.#selection, from, this.#stopped.signal, onEvent, watchSeconds);
     this.completeUntil = clock.now();
+    onComplete?.();
   }
 
   async #list(): Promise<string> {
@@ -144,6 +153,7 @@ export class Informer<T extends KubeObject> {
     };
     const version = await this.#options.kube.list<T>(this.#selection, onObject, this.#rewoundTo);
     for (const uid of missing) this.#guarded(() => this.#store.vanish(uid));
+    this.#options.onList?.();
     return version;
   }
 

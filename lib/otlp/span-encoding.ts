@@ -32,7 +32,7 @@ function toReadable(span: Span, resource: Resource): ReadableSpan {
     status: error === undefined ? OK : { code: SpanStatusCode.ERROR, message: error },
     attributes: span.attributes,
     events: events.length === 0 ? NONE : events.map((event) => ({ ...event, time: hrTime(event.time) })),
-    links: NONE,
+    links: span.links?.map((link) => ({ context: contextOf(link.traceId, link.spanId) })) ?? NONE,
     resource,
     instrumentationScope,
   };

@@ -6,6 +6,12 @@ export interface SpanEvent {
   attributes: Attributes;
 }
 
+/** Another span, in any trace. */
+export interface Link {
+  traceId: string;
+  spanId: string;
+}
+
 /** Times are milliseconds since 1970, from the cluster's record. */
 export interface Span {
   traceId: string;
@@ -18,6 +24,7 @@ export interface Span {
   error?: string;
   attributes: Attributes;
   events: SpanEvent[];
+  links?: Link[] | undefined;
   resource: Record<string, string>;
 }
 

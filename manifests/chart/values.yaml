@@ -36,6 +36,7 @@ sidecar:
 # Null leaves the service's own default, given beside each.
 collectorsPerNamespace: null # 8
 stallSeconds: null # 300
+scheduleTimeZone: null # UTC
 spanBudget: null # 5000
 breakerSeconds: null # 3600
 logLevel: null # info

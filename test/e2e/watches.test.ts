@@ -56,6 +56,8 @@ async function candidate(t, ns, holdsOlderThan = () => false) {
     { kube: connect(), clock: systemClock, metrics, settings: { namespace: ns.name } },
     {
       holdsOlderThan,
+      onCheckpoint() {},
+      checkpoint: () => '',
       onReport: (uid) => state.heard.add(uid),
       onElected(signal) {
         Object.assign(state, { isLeading: true, heardAtElection: state.heard.size });

@@ -35,6 +35,13 @@ export function job(name, options = {}) {
   };
 }
 
+/** `spec` goes into the CronJob's spec, and `options` are those of `job`. */
+export function cronJob(name, schedule, spec = {}, options = {}) {
+  const { metadata, spec: jobSpec } = job(undefined, options);
+  const jobTemplate = { metadata, spec: jobSpec };
+  return { apiVersion: 'batch/v1', kind: 'CronJob', metadata: { name }, spec: { schedule, jobTemplate, ...spec } };
+}
+
 /** Options for `job` with which its pods are admitted but never scheduled. `pod` goes into their spec. */
 export const parked = (pod?) => ({ pod: { schedulingGates: [{ name: 'example.com/parked' }], ...pod } });
 

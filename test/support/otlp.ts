@@ -41,6 +41,7 @@ function toSpan(span, resource): ReceivedSpan {
       time: milliseconds(event.timeUnixNano),
       attributes: attributesOf(event),
     })),
+    ...(span.links && { links: span.links.map((link) => ({ traceId: hex(link.traceId), spanId: hex(link.spanId) })) }),
     resource: attributesOf(resource),
   };
 }

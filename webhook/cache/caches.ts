@@ -2,6 +2,7 @@ import { Breakers } from '../back-off/breakers.ts';
 import { Refusals } from '../back-off/refusals.ts';
 import { JobStore } from '../controller/jobs/job-store.ts';
 import type { AnyRecord } from '../controller/jobs/records.ts';
+import { ScheduleStore } from '../controller/schedules/schedule-store.ts';
 import type { Runtime } from '../runtime.ts';
 import { Memory } from './memory.ts';
 import { Nodes } from './nodes.ts';
@@ -15,12 +16,18 @@ export interface CacheListener extends PolicyListener {
   /** A record that the cluster no longer has is about to be evicted. */
   onLost(record: AnyRecord): void;
   onQuota(namespace: string): void;
+  /** A CronJob's record has changed. */
+  onSchedule(uid: string): void;
+  /** The namespace's settings have changed, or it was shed or restored. */
+  onSchedules(namespace: string): void;
+  onHorizon(): void;
 }
 
 /** The service's copy of the cluster, which admission and the controller share. */
 export class Caches {
   readonly memory: Memory;
   readonly jobs: JobStore;
+  readonly schedules: ScheduleStore;
   readonly policies: Policies;
   readonly workloads: Workloads;
   readonly breakers: Breakers;
@@ -36,13 +43,17 @@ export class Caches {
     this.memory = new Memory(runtime, {
       holders: () => [
         { evict: (name, isEnough) => this.jobs.evict(name, isEnough, listener.onLost) },
+        this.schedules,
         ...settingCaches(),
       ],
       restore: async (namespace, acceptJobs) => {
         for (const cache of settingCaches()) await cache.restore(namespace);
         if (acceptJobs()) await this.workloads.restore(namespace);
       },
-      onChange: listener.onStatus,
+      onChange: (namespace) => {
+        listener.onStatus(namespace);
+        listener.onSchedules(namespace);
+      },
     });
     this.jobs = new JobStore({
       clock,
@@ -51,16 +62,26 @@ export class Caches {
       charge: (namespace, bytes) => this.memory.charge(namespace, bytes),
     });
     for (const kind of ['jobs', 'pods', 'tombstones'] as const) metrics.held(kind, () => this.jobs.sizes[kind]);
+    this.schedules = new ScheduleStore({
+      clock,
+      assumedZone: settings.scheduleTimeZone,
+      charge: (namespace, bytes) => this.memory.charge(namespace, bytes),
+      onChange: listener.onSchedule,
+      onHorizon: listener.onHorizon,
+      onReplaced: (uid) => this.jobs.observeReplacement(uid),
+      onLost: (verdicts) => metrics.omitVerdicts(verdicts, 'backlog'),
+    });
     this.policies = new Policies(runtime, this.memory, {
       onStatus: listener.onStatus,
       onPolicy: (namespace) => {
         this.workloads.watchUnlabelledPods(namespace);
         listener.onPolicy(namespace);
+        listener.onSchedules(namespace);
       },
     });
     this.breakers = new Breakers(runtime, listener.onStatus);
     this.refusals = new Refusals(clock, this.breakers, (uid) => this.jobs.liveJob(uid) !== undefined);
-    this.workloads = new Workloads(runtime, this.memory, this.policies, this.jobs, {
+    this.workloads = new Workloads(runtime, this.memory, this.policies, this.jobs, this.schedules, {
       onOwner: listener.onPolicy,
       onNewPod: (pod) => this.refusals.podAppeared(pod),
       onEvent: (uid, event) => this.refusals.observeEvent(uid, event),

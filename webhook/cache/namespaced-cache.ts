@@ -2,7 +2,7 @@ import type { Selection } from '../../lib/kube/client.ts';
 import type { Informer } from '../../lib/kube/informer.ts';
 import { ObjectStore } from '../../lib/kube/object-store.ts';
 import type { KubeObject } from '../../lib/kube/objects.ts';
-import { informerOf, type Runtime } from '../runtime.ts';
+import { informerOf, type Runtime, type WatchOptions } from '../runtime.ts';
 import type { Holder, Memory } from './memory.ts';
 import { sizeOf } from './size.ts';
 
@@ -11,6 +11,7 @@ interface Options<Wire, Kept> {
   onChange?(namespace: string, after: Kept | undefined, before: Kept | undefined): void;
   /** Whether the object stays even when its namespace is shed. */
   isEssential?(object: Kept): boolean;
+  watch?: WatchOptions;
 }
 
 // Its places in the two indexes.
@@ -31,7 +32,7 @@ export class NamespacedCache<Wire extends KubeObject, Kept extends KubeObject = 
     this.#memory = memory;
     this.#options = options;
     this.#store = new ObjectStore(options.trim, (after, before, uid) => this.#index(after, before, uid));
-    this.#informer = informerOf(runtime, selection, this.#store);
+    this.#informer = informerOf(runtime, selection, this.#store, options.watch);
     runtime.metrics.held(selection.resource, () => this.#store.size);
   }
 

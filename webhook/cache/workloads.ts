@@ -7,11 +7,13 @@ import type { Job, KubeObject, OwnerReference, Pod } from '../../lib/kube/object
 import type { KubeEvent, WirePod } from '../../lib/kube/wire.ts';
 import { EVENT_SELECTORS, type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
 import type { JobStore } from '../controller/jobs/job-store.ts';
+import type { ScheduleStore } from '../controller/schedules/schedule-store.ts';
 import { informerOf, type Runtime } from '../runtime.ts';
 import type { Memory } from './memory.ts';
 import { NamespacedCache } from './namespaced-cache.ts';
 import type { Policies } from './policies.ts';
-import { trimJob, trimOwner, trimPod } from './trim.ts';
+import { trimJob, trimPod } from './trim.ts';
+import { type CronJob, trimCronJob, type WireCronJob } from './trim-cron-job.ts';
 import { WORD } from './trim-metadata.ts';
 
 export interface WorkloadListener {
@@ -23,38 +25,58 @@ export interface WorkloadListener {
 }
 
 const NEED_CHECK_MS = 30_000;
+// That a run did not start is known only once a watch has ended, as a silent one looks the same.
+const CRON_JOB_WATCH_SECONDS = 6;
+const REFUSED_RUNS = 'involvedObject.kind=CronJob,reason=FailedCreate';
 
 export const isWatchedOwner = ({ apiVersion, kind }: OwnerReference): boolean =>
   kind === 'CronJob' && apiVersion.startsWith('batch/');
 
 /** Watches Jobs, their owners, pods and Events into the JobStore. A standby watches too, so that it can take over. */
 export class Workloads {
-  readonly owners: NamespacedCache<KubeObject>;
+  readonly owners: NamespacedCache<WireCronJob, CronJob>;
   readonly #runtime: Runtime;
   readonly #memory: Memory;
   readonly #policies: Policies;
   readonly #store: JobStore;
+  readonly #schedules: ScheduleStore;
   readonly #listener: WorkloadListener;
   readonly #jobs: Informer<Job>;
   readonly #pods: Informer<WirePod>;
   readonly #unlabelledPods = new Map<string, { informer: Informer<WirePod>; listed: Promise<void> }>();
   #startedAt = 0;
 
-  constructor(runtime: Runtime, memory: Memory, policies: Policies, store: JobStore, listener: WorkloadListener) {
+  constructor(
+    runtime: Runtime,
+    memory: Memory,
+    policies: Policies,
+    store: JobStore,
+    schedules: ScheduleStore,
+    listener: WorkloadListener,
+  ) {
     this.#runtime = runtime;
     this.#memory = memory;
     this.#policies = policies;
     this.#store = store;
+    this.#schedules = schedules;
     this.#listener = listener;
     const namespace = runtime.settings.onlyNamespace;
-    const onChange = (name: string, after: KubeObject | undefined, before: KubeObject | undefined) => {
+    const onChange = (name: string, after: CronJob | undefined, before: CronJob | undefined) => {
+      if (after) schedules.observeCronJob(after);
+      else if (before) schedules.removeCronJob(before.metadata.uid);
       if (after && !isDeepStrictEqual(after.metadata.annotations, before?.metadata.annotations)) listener.onOwner(name);
+    };
+    const watch = {
+      watchSeconds: CRON_JOB_WATCH_SECONDS,
+      onGap: () => schedules.beginList(),
+      onList: () => schedules.endList(),
+      onComplete: () => schedules.heard(),
     };
     this.owners = new NamespacedCache(
       runtime,
       memory,
       { resource: 'cronjobs', namespace },
-      { trim: trimOwner, onChange },
+      { trim: trimCronJob, onChange, watch },
     );
     this.#jobs = this.#rewinding<Job>('jobs', namespace, undefined, {
       put: (job) => this.#putJob(job),
@@ -72,7 +94,9 @@ export class Workloads {
     await this.#pods.start();
     await Promise.all([...this.#unlabelledPods.values()].map(({ listed }) => listed));
     this.#startedAt = this.#runtime.clock.now();
-    await Promise.all(Object.values(EVENT_SELECTORS).map((selector) => this.#eventInformer(selector).start()));
+    await Promise.all(
+      [...Object.values(EVENT_SELECTORS), REFUSED_RUNS].map((selector) => this.#eventInformer(selector).start()),
+    );
   }
 
   /** Reads again the Jobs and pods of a namespace that was shed. */
@@ -117,6 +141,8 @@ export class Workloads {
     const { uid, namespace } = job.metadata;
     if (this.#memory.isShed(namespace) && !this.#store.find(uid)) return;
     this.#store.observeJob(trimJob(job));
+    this.#schedules.observeJob(job);
+    if (job.metadata.deletionTimestamp) this.#schedules.observeDeletion(job);
     if (job.spec.manualSelector && this.#store.find(uid)) this.watchUnlabelledPods(namespace);
     this.#memory.enforce();
   }
@@ -124,6 +150,7 @@ export class Workloads {
   /** Also in a shed namespace, as no list would bring the Job back. */
   #removeJob(job: Job): void {
     this.#store.observeJob(trimJob(job), 'seen');
+    this.#schedules.observeDeletion(job);
     this.#listener.onJobGone(job);
     this.#memory.enforce();
   }
@@ -164,8 +191,11 @@ export class Workloads {
       const { uid } = event.involvedObject;
       const observed = this.#policies.of(namespace) && observeEvent(event);
       if (!observed || !uid || uid.length > WORD) return;
-      this.#store.observeEvent(uid, observed, namespace);
-      this.#listener.onEvent(uid, observed);
+      if (fieldSelector === REFUSED_RUNS) this.#schedules.observeRefusal(uid, observed, namespace);
+      else {
+        this.#store.observeEvent(uid, observed, namespace);
+        this.#listener.onEvent(uid, observed);
+      }
       this.#memory.enforce();
     };
     const selection = { resource: 'events', namespace: this.#runtime.settings.onlyNamespace, fieldSelector } as const;

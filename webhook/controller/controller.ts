@@ -6,11 +6,13 @@ import { JobReconciler } from './jobs/reconcile.ts';
 import { type AnyRecord, isOwed } from './jobs/records.ts';
 import { unsentSpans } from './jobs/retention.ts';
 import { Election } from './leader/election.ts';
+import { ScheduleReconciler } from './schedules/reconcile.ts';
 import { Term, type TermOptions } from './term.ts';
 
 /** Follows every Job on every replica. While it leads, a Term also sends spans and writes to the cluster. */
 export class Controller {
   readonly caches: Caches;
+  readonly schedules: ScheduleReconciler;
   readonly #runtime: Runtime;
   readonly #connect: TermOptions['connect'];
   readonly #reconciler: JobReconciler;
@@ -30,11 +32,15 @@ export class Controller {
       },
       onStatus: (namespace) => this.#term?.statuses.request(namespace),
       onQuota: (namespace) => this.#term?.writers?.grants.reviewNamespace(namespace),
+      onSchedule: (uid) => this.schedules.queue.add(uid),
+      onSchedules: (namespace) => this.schedules.reviewNamespace(namespace),
+      onHorizon: () => this.schedules.sweep(),
       onLost: (record) => {
         const mayBeTraced = isOwed(record) || this.caches.policies.of(record.namespace);
         if (this.#term && mayBeTraced) metrics.drop(unsentSpans(record, settings, clock.now()), 'shed');
       },
     });
+    this.schedules = new ScheduleReconciler(runtime, this.caches);
     const { jobs } = this.caches;
     this.#reconciler = new JobReconciler(runtime, jobs, {
       stateOf: (record) => this.#stateOf(record),
@@ -45,6 +51,8 @@ export class Controller {
       : new Election(runtime, {
           onElected: (signal) => this.#lead(signal),
           onReport: (uid, progress) => jobs.progress(uid, progress),
+          onCheckpoint: (text) => this.schedules.follow(text),
+          checkpoint: () => this.schedules.checkpoint(),
           holdsOlderThan: (ageMs) =>
             jobs.gone().some((record) => record.changedAt < clock.now() - ageMs && isOwed(record)),
         });
@@ -59,6 +67,7 @@ export class Controller {
     // The Lease is watched before the Jobs are listed, so that no report about them is missed.
     await this.#election?.watch();
     await this.caches.workloads.start();
+    this.schedules.start();
     await this.#reconciler.queue.idle();
     if (this.#election) this.#election.campaign();
     else if (!this.#stopped.signal.aborted) this.#lead(this.#stopped.signal);
@@ -94,7 +103,7 @@ export class Controller {
 
   #lead(signal: AbortSignal): void {
     log.info('leading');
-    const options = { signal, feed: this.#election?.feed, connect: this.#connect };
+    const options = { signal, feed: this.#election?.feed, schedules: this.schedules, connect: this.#connect };
     this.#term = new Term(this.#runtime, this.caches, this.#reconciler, options);
     signal.addEventListener('abort', () => {
       this.#term = undefined;

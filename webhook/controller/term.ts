@@ -15,6 +15,10 @@ import { SpanSource } from './jobs/span-source.ts';
 import type { LeaseFeed } from './progress/lease-feed.ts';
 import { Marker } from './progress/marker.ts';
 import { Grants } from './rbac/grants.ts';
+import type { ScheduleReconciler } from './schedules/reconcile.ts';
+import type { ScheduleRecord } from './schedules/records.ts';
+import { lateLink } from './schedules/runs.ts';
+import { exportKeyOf, VerdictSource } from './schedules/verdict-source.ts';
 import { exportProblem } from './status/export-problems.ts';
 import { Statuses } from './status/statuses.ts';
 import { Warnings } from './status/warnings.ts';
@@ -24,6 +28,7 @@ export interface TermOptions {
   signal: AbortSignal;
   /** Absent outside the cluster, where the service writes nothing. */
   feed: LeaseFeed | undefined;
+  schedules: ScheduleReconciler;
   /** Replaces the way to collectors. */
   connect: ((destination: Destination) => Client<Span>) | undefined;
 }
@@ -46,7 +51,8 @@ export class Term implements Leader {
   readonly #warnings: Warnings;
   #isSending = true;
 
-  constructor(runtime: Runtime, caches: Caches, reconciler: JobReconciler, { signal, feed, connect }: TermOptions) {
+  constructor(runtime: Runtime, caches: Caches, reconciler: JobReconciler, options: TermOptions) {
+    const { signal, feed, schedules, connect } = options;
     const { jobs, breakers, quotas } = caches;
     this.#runtime = runtime;
     this.#caches = caches;
@@ -59,7 +65,9 @@ export class Term implements Leader {
       grants: new Grants(runtime, quotas, signal),
       rescue: new Rescue(runtime, jobs, breakers, signal),
     };
-    const source = new SpanSource(runtime, jobs, {
+    const verdicts = new VerdictSource(caches.schedules, (uid) => schedules.queue.add(uid, CROWDED_PAUSE_MS));
+    const source = new SpanSource(runtime, jobs, verdicts, {
+      linksOf: (record) => this.#linksOf(record),
       dueStages: (uid) => reconciler.reconcile(uid),
       displaced: (uid) => reconciler.queue.add(uid, CROWDED_PAUSE_MS),
       exported: (destination, outcome, records) => this.#exported(destination, outcome, records),
@@ -67,6 +75,7 @@ export class Term implements Leader {
     this.exports = new ExportQueues(runtime, spanSignal, source, connect);
     signal.addEventListener('abort', () => this.exports.clear());
     for (const { uid } of jobs.records()) reconciler.queue.add(uid);
+    schedules.lead(signal, (uid, record) => this.#sendVerdicts(uid, record) || verdicts.displaced(exportKeyOf(uid)));
     // Until every pod has been planned, a grant that is still needed would look spare.
     void reconciler.queue.idle().then(() => this.writers?.grants.start());
   }
@@ -121,6 +130,21 @@ export class Term implements Leader {
     this.#reconciler.queue.add(record.uid, CROWDED_PAUSE_MS);
     const message = `Jobs in this namespace keep ${this.#runtime.settings.collectorsPerNamespace} collectors busy already, so this one's spans wait`;
     this.#warn(record, { reason: 'TooManyCollectors', message });
+  }
+
+  /** False if they must wait for their namespace to have a collector less. */
+  #sendVerdicts(uid: string, record: ScheduleRecord | undefined): boolean {
+    const destination = this.#isSending && record?.tracing?.destination;
+    if (destination) return this.exports.add(exportKeyOf(uid), record.cronJob.metadata.namespace, destination);
+    this.exports.remove(exportKeyOf(uid));
+    return true;
+  }
+
+  #linksOf(record: AnyRecord): Span['links'] {
+    const job = jobOf(record).history?.job;
+    const owner = job && this.#caches.schedules.ownerOf(job);
+    const link = owner && lateLink(owner, job, this.#runtime.settings);
+    return link && [link];
   }
 
   #exported(destination: Destination, outcome: Outcome, records: AnyRecord[]): void {

@@ -16,6 +16,8 @@ export interface JobHistory {
   goneAt: number | undefined;
   /** Whether it left while nobody watched, so that it may have ended first. */
   wentUnseen?: boolean;
+  /** Whether its CronJob deleted it for the next run. */
+  wasReplaced?: boolean | undefined;
 }
 
 export interface JobEnding {
@@ -47,11 +49,12 @@ export function observeJob(job: Job, before?: JobHistory): JobHistory {
     suspensions: observeSuspensions(job, before?.suspensions ?? []),
     events: before?.events ?? [],
     goneAt: undefined,
+    wasReplaced: before?.wasReplaced,
   };
 }
 
 /** Pod counts and the conditions that come before these two do not end a Job. */
-export function jobEnding({ job, goneAt, wentUnseen }: JobHistory): JobEnding | undefined {
+export function jobEnding({ job, goneAt, wentUnseen, wasReplaced }: JobHistory): JobEnding | undefined {
   const requested = deletionRequestedAt(job.metadata);
   for (const outcome of ['Complete', 'Failed'] as const) {
     const condition = trueCondition(job, outcome);
@@ -66,6 +69,10 @@ export function jobEnding({ job, goneAt, wentUnseen }: JobHistory): JobEnding | 
   if (wentUnseen && !job.metadata.deletionTimestamp) {
     const message = 'The Job disappeared while jobtracer could not watch it, and its outcome is unknown';
     return { at: deleted, outcome: 'Unknown', reason: 'Unknown', message };
+  }
+  if (wasReplaced) {
+    const message = 'The next run was due, and concurrencyPolicy is Replace';
+    return { at: deleted, outcome: 'Deleted', reason: 'Replaced', message };
   }
   return { at: deleted, outcome: 'Deleted', reason: 'Deleted', message: 'The Job was deleted before it ended' };
 }

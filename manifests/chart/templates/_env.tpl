@@ -19,6 +19,7 @@
   "JOBTRACER_ALLOWED_COLLECTORS" (join "," .Values.allowedCollectors)
   "JOBTRACER_COLLECTORS_PER_NAMESPACE" .Values.collectorsPerNamespace
   "JOBTRACER_STALL_SECONDS" .Values.stallSeconds
+  "JOBTRACER_SCHEDULE_TIME_ZONE" .Values.scheduleTimeZone
   "JOBTRACER_SPAN_BUDGET" .Values.spanBudget
   "JOBTRACER_BREAKER_SECONDS" .Values.breakerSeconds
   "JOBTRACER_LOG_LEVEL" .Values.logLevel

@@ -1,5 +1,5 @@
 // Which of a record's spans can be sent now, and when to look again.
-import { sidecarStatus } from '../../../lib/kube/fields.ts';
+import { batchOwner, sidecarStatus } from '../../../lib/kube/fields.ts';
 import { SIDECAR } from '../../../lib/kube/names.ts';
 import type { Job } from '../../../lib/kube/objects.ts';
 import { sampledShare } from '../../../lib/trace/budget.ts';
@@ -116,6 +116,9 @@ function podDue(record: PodRecord, job: Job, tracing: Traced, limits: Limits, no
 /** A job span that names a failed pod, or counts those left out, waits a moment for the pods' watch to catch up. */
 function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: number): number {
   const { counts, endSeenAt = 0 } = record;
+  // The Job that replaces a CronJob's deleted one comes a moment later.
+  if (jobEnding(history)?.reason === 'Deleted' && batchOwner(history.job.metadata, 'CronJob'))
+    return endSeenAt + SETTLE_MS;
   const [pod] = record.pods;
   const isSampledJob = pod !== undefined && sampledShare(history.job, pod.history.pod, budget) < 1;
   if (jobEnding(history)?.outcome !== 'Failed' && !isSampledJob) return 0;

@@ -153,6 +153,14 @@ export class JobStore {
     return !hadEnded && !record.isDone && tracingOf(record) !== undefined;
   }
 
+  /** The Job's CronJob has deleted it to make way for the next run. */
+  observeReplacement(uid: string): void {
+    const record = this.#index.jobs.get(uid);
+    if (!record?.history) return;
+    record.history = { ...record.history, wasReplaced: true };
+    this.#changed(record);
+  }
+
   observeEvent(uid: string, event: ObservedEvent, namespace: string): void {
     const record = this.#index.find(uid);
     if (record ? record.isDone || record.namespace !== namespace : this.#index.tombstones.has(uid)) return;

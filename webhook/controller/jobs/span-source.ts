@@ -5,6 +5,7 @@ import { log } from '../../log.ts';
 import type { Destination } from '../../policy/destination.ts';
 import type { Runtime } from '../../runtime.ts';
 import type { Due, ExportSource, Taken } from '../export/source.ts';
+import { isVerdictKey, type VerdictSource } from '../schedules/verdict-source.ts';
 import type { JobStore } from './job-store.ts';
 import { type AnyRecord, tracingOf } from './records.ts';
 import { scopeOf } from './stages.ts';
@@ -12,6 +13,8 @@ import { scopeOf } from './stages.ts';
 interface Hooks {
   dueStages(uid: string): ClosedStage[];
   displaced(uid: string): void;
+  /** Those of the job span. */
+  linksOf(record: AnyRecord): Span['links'];
   /** A request has ended in a way that users may have to hear of. */
   exported(destination: Destination, outcome: Outcome, records: AnyRecord[]): void;
 }
@@ -20,15 +23,18 @@ interface Hooks {
 export class SpanSource implements ExportSource<Span> {
   readonly #runtime: Runtime;
   readonly #store: JobStore;
+  readonly #verdicts: VerdictSource;
   readonly #hooks: Hooks;
 
-  constructor(runtime: Runtime, store: JobStore, hooks: Hooks) {
+  constructor(runtime: Runtime, store: JobStore, verdicts: VerdictSource, hooks: Hooks) {
+    this.#verdicts = verdicts;
     this.#runtime = runtime;
     this.#store = store;
     this.#hooks = hooks;
   }
 
   collect(uid: string): Due<Span> | undefined {
+    if (isVerdictKey(uid)) return this.#verdicts.collect(uid);
     const queuedFor = this.#destinationKey(uid);
     const stages = this.#hooks.dueStages(uid);
     const record = this.#store.find(uid);
@@ -36,11 +42,16 @@ export class SpanSource implements ExportSource<Span> {
     // If the plan has just moved the Job to another collector, that one's queue has the key now.
     if (!tracing || tracing.destination.key !== queuedFor || stages.length === 0) return undefined;
     const scope = scopeOf(record, tracing.context);
-    return { items: stages.map((stage) => toSpan(stage, scope)), ids: stages.map(({ key }) => key) };
+    const spanOf = (stage: ClosedStage): Span =>
+      stage.type === 'job' ? { ...toSpan(stage, scope), links: this.#hooks.linksOf(record) } : toSpan(stage, scope);
+    return { items: stages.map(spanOf), ids: stages.map(({ key }) => key) };
   }
 
   settle(destination: Destination, taken: Taken<Span>[], outcome: Outcome, isFinal: boolean): void {
-    if (isFinal) for (const { key, ids } of taken) this.#store.progress(key, { sent: ids });
+    for (const each of isFinal ? taken : []) {
+      if (isVerdictKey(each.key)) this.#verdicts.finish(each);
+      else this.#store.progress(each.key, { sent: each.ids });
+    }
     this.#count(
       taken.flatMap(({ items }) => items),
       outcome,
@@ -56,7 +67,7 @@ export class SpanSource implements ExportSource<Span> {
   }
 
   displaced(uid: string): void {
-    this.#hooks.displaced(uid);
+    (isVerdictKey(uid) ? this.#verdicts : this.#hooks).displaced(uid);
   }
 
   #destinationKey(uid: string): string | undefined {

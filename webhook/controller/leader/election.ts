@@ -9,13 +9,16 @@ import { informerOf, type Runtime } from '../../runtime.ts';
 import { isKnownFormat } from '../../stored-format.ts';
 import { LeaseFeed, readPage } from '../progress/lease-feed.ts';
 import type { Progress } from '../progress/progress.ts';
-import { DELIVERED, DURATION_SECONDS, LEASE, type Lease, nextLease, WATCHED_MS } from './lease.ts';
+import { DELIVERED, DURATION_SECONDS, LEASE, type Lease, nextLease, VERDICTS, WATCHED_MS } from './lease.ts';
 
 export interface Candidate {
   /** The signal is aborted when this replica stops leading. */
   onElected(signal: AbortSignal): void;
   /** What another replica has delivered. */
   onReport(uid: string, progress: Progress): void;
+  /** How far another replica has got with CronJobs' verdicts. A 0.1.0 replica does not say. */
+  onCheckpoint(text: string | undefined): void;
+  checkpoint(): string;
   /** Whether an object that was deleted that long ago still waits to be sent. */
   holdsOlderThan(ageMs: number): boolean;
 }
@@ -111,8 +114,10 @@ export class Election {
   #observe(lease: Lease, isLatest = false): void {
     const { annotations, resourceVersion, uid } = lease.metadata;
     const { holderIdentity } = lease.spec;
-    if (holderIdentity !== this.#identity && isKnownFormat(lease))
+    if (holderIdentity !== this.#identity && isKnownFormat(lease)) {
       for (const [about, progress] of readPage(annotations?.[DELIVERED])) this.#candidate.onReport(about, progress);
+      this.#candidate.onCheckpoint(annotations?.[VERDICTS]);
+    }
     const lead =
       uid === this.#lease?.metadata.uid ? Number(resourceVersion) - Number(this.#lease.metadata.resourceVersion) : 1;
     if (lead === 0 || (lead < 0 && !isLatest)) return;
@@ -198,7 +203,8 @@ export class Election {
     const before = this.#exists ? this.#lease : undefined;
     const path = pathOf('leases', settings.namespace, before && LEASE);
     const write = (page: string) => {
-      const lease = nextLease(before, holderIdentity, page, this.#watchedMs(), clock.now());
+      const reports = { [DELIVERED]: page, [VERDICTS]: this.#candidate.checkpoint() };
+      const lease = nextLease(before, holderIdentity, reports, this.#watchedMs(), clock.now());
       return kube.write<Lease>(before ? 'PUT' : 'POST', path, lease, WRITE_DEADLINE_MS);
     };
     this.#observe(await this.feed.publish(write));

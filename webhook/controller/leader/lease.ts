@@ -15,6 +15,8 @@ export const LEASE = 'jobtracer';
 export const DURATION_SECONDS = 15;
 /** A page of the leader's feed. */
 export const DELIVERED = 'tracepusher/delivered';
+/** How far the verdicts on CronJobs' due times have got. */
+export const VERDICTS = 'tracepusher/verdicts';
 /** For how many milliseconds the holder has been watching the cluster. */
 export const WATCHED_MS = 'tracepusher/watched-ms';
 
@@ -24,7 +26,7 @@ const microTime = (now: number): string => new Date(now).toISOString().replace('
 export function nextLease(
   before: Lease | undefined,
   holderIdentity: string,
-  page: string,
+  reports: Record<typeof DELIVERED | typeof VERDICTS, string>,
   watchedMs: number,
   now: number,
 ) {
@@ -33,7 +35,7 @@ export function nextLease(
     metadata: {
       name: LEASE,
       resourceVersion: before?.metadata.resourceVersion,
-      annotations: { [FORMAT]: FORMAT_VERSION, [DELIVERED]: page, [WATCHED_MS]: String(Math.round(watchedMs)) },
+      annotations: { [FORMAT]: FORMAT_VERSION, ...reports, [WATCHED_MS]: String(Math.round(watchedMs)) },
     },
     spec: {
       holderIdentity,

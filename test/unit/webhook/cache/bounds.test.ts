@@ -5,7 +5,8 @@ import * as fc from 'fast-check';
 import t from 'tap';
 import { observeEvent } from '../../../../lib/trace/history/events.ts';
 import { sizeOf } from '../../../../webhook/cache/size.ts';
-import { trimJob, trimOwner, trimPod } from '../../../../webhook/cache/trim.ts';
+import { trimJob, trimPod } from '../../../../webhook/cache/trim.ts';
+import { trimCronJob } from '../../../../webhook/cache/trim-cron-job.ts';
 import { trimJobTracer, trimLimitRange, trimNamespace } from '../../../../webhook/cache/trim-settings.ts';
 import { JobStore } from '../../../../webhook/controller/jobs/job-store.ts';
 import { grantName, trimGrant } from '../../../../webhook/controller/rbac/grant-objects.ts';
@@ -130,7 +131,11 @@ function objectsOf({ length, count, filler }) {
       message: text(),
       involvedObject: { fieldPath: `{${text(100)}}${text()}` },
     }),
-    CronJob: () => ({ metadata: metadata() }),
+    CronJob: () => ({
+      metadata: metadata(),
+      spec: { schedule: text(), timeZone: text(), concurrencyPolicy: 'Forbid', jobTemplate: { metadata: metadata() } },
+      status: { active: list(() => ({ name: share(), uid: share() })) },
+    }),
     JobTracer: () => ({
       metadata: metadata(),
       spec: {
@@ -162,7 +167,7 @@ const TRIMS = {
   Job: trimJob,
   pod: trimPod,
   Event: observeEvent,
-  CronJob: trimOwner,
+  CronJob: trimCronJob,
   JobTracer: trimJobTracer,
   LimitRange: trimLimitRange,
   namespace: trimNamespace,

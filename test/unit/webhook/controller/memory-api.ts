@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { ApiError } from '../../../../lib/kube/request.ts';
 
-const WATCH_MS = 30_000;
+const WATCH_SECONDS = 30;
 const PAGE = 250;
 
 function merged(target, patch) {
@@ -87,7 +87,7 @@ export function memoryApi(clock) {
     return api.put(resource, merged({}, { ...body, metadata: { ...body.metadata, namespace } }));
   }
 
-  function watch(connection, selection, from, signal, onEvent) {
+  function watch(connection, selection, from, signal, onEvent, seconds = WATCH_SECONDS) {
     const { promise, resolve } = Promise.withResolvers();
     let position = Number(from);
     let timer: unknown;
@@ -108,7 +108,7 @@ export function memoryApi(clock) {
     watches.add(open);
     open.flush();
     signal.addEventListener('abort', close);
-    clock.after(WATCH_MS, close);
+    clock.after(seconds * 1000, close);
     return promise;
   }
 
