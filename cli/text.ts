@@ -19,6 +19,16 @@ export const paint = ({ colour }: Canvas, style: Style, text: string): string =>
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
 
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds < 999.5) return `${Math.round(Math.max(0, milliseconds))}ms`;
+  if (milliseconds < 59_950) return `${(milliseconds / 1000).toFixed(1)}s`;
+  const seconds = Math.round(milliseconds / 1000);
+  const whole = (unit: number) => Math.floor(seconds / unit);
+  const rest = (unit: number, perNext: number) => String(whole(unit) % perNext).padStart(2, '0');
+  if (seconds < 3600) return `${whole(60)}m${rest(1, 60)}s`;
+  return seconds < 86_400 ? `${whole(3600)}h${rest(60, 60)}m` : `${whole(86_400)}d${rest(3600, 24)}h`;
+}
+
 // Measuring is slow, and most lines have only ASCII and the characters that draw the tree.
 export const widthOf = (text: string): number => (/^[ -~│├└─…✗·]*$/.test(text) ? text.length : stringWidth(text));
 

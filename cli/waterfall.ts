@@ -1,6 +1,17 @@
 import type { Span } from '../lib/trace/span.ts';
 import { labelOf, remarkOn } from './captions.ts';
-import { type Canvas, fit, fitMiddle, harmless, paint, type Style, startThatFits, widthOf, wrap } from './text.ts';
+import {
+  type Canvas,
+  fit,
+  fitMiddle,
+  formatDuration,
+  harmless,
+  paint,
+  type Style,
+  startThatFits,
+  widthOf,
+  wrap,
+} from './text.ts';
 
 export interface DrawnSpan extends Span {
   /** It has not ended, and its `end` is the present. */
@@ -18,37 +29,51 @@ interface Row {
 const DURATION_WIDTH = 7;
 const MIN_BAR_WIDTH = 8;
 const MOST_REMARK_LINES = 4;
+const MOST_LOG_LINES = 6;
 const KEPT_OF_A_NAME = 9;
 const BAR_STYLES: Record<string, Style> = {
   job: 'blue',
   pod: 'cyan',
   pods: 'cyan',
   wait: 'yellow',
+  waits: 'yellow',
   run: 'magenta',
   runs: 'magenta',
+  progress: 'dim',
 };
-
-export function formatDuration(milliseconds: number): string {
-  if (milliseconds < 999.5) return `${Math.round(Math.max(0, milliseconds))}ms`;
-  if (milliseconds < 59_950) return `${(milliseconds / 1000).toFixed(1)}s`;
-  const seconds = Math.round(milliseconds / 1000);
-  const whole = (unit: number) => Math.floor(seconds / unit);
-  const rest = (unit: number, perNext: number) => String(whole(unit) % perNext).padStart(2, '0');
-  if (seconds < 3600) return `${whole(60)}m${rest(1, 60)}s`;
-  return seconds < 86_400 ? `${whole(3600)}h${rest(60, 60)}m` : `${whole(86_400)}d${rest(3600, 24)}h`;
-}
+const BLOCKS: Record<string, string> = { wait: '░', waits: '░', progress: '╌' };
 
 const typeLast = (type: string, a: Span, b: Span): number =>
   Number(a.attributes.type === type) - Number(b.attributes.type === type);
 
-/** Times are whole seconds, so a wait and the work that follows it often tie. Folded pods come last. */
-const inOrder = (a: Span, b: Span): number =>
-  typeLast('pods', a, b) || a.start - b.start || typeLast('wait', b, a) || a.end - b.end;
+const containerOf = ({ parentSpanId, attributes }: Span): string =>
+  `${parentSpanId}/${attributes['k8s.container.name']}`;
+
+/**
+ * Times are whole seconds, so spans often tie. An earlier container's then come first, and a wait before the work that
+ * follows it. Folded pods and progress come last.
+ */
+function inOrder(spans: DrawnSpan[]): DrawnSpan[] {
+  const turns = new Map([...Map.groupBy(spans, containerOf).keys()].map((container, turn) => [container, turn]));
+  const byTurn = (a: Span, b: Span) =>
+    a.attributes['k8s.container.name'] && b.attributes['k8s.container.name']
+      ? (turns.get(containerOf(a)) ?? 0) - (turns.get(containerOf(b)) ?? 0)
+      : 0;
+  return spans.toSorted(
+    (a, b) =>
+      typeLast('progress', a, b) ||
+      typeLast('pods', a, b) ||
+      a.start - b.start ||
+      byTurn(a, b) ||
+      typeLast('wait', b, a) ||
+      a.end - b.end,
+  );
+}
 
 /** Depth first, siblings by time. A span whose parent is missing is drawn as a root. */
 function treeRows(spans: DrawnSpan[]): Row[] {
   const unique = new Map(spans.map((span) => [span.spanId, span]));
-  const ordered = [...unique.values()].sort(inOrder);
+  const ordered = inOrder([...unique.values()].sort((a, b) => a.start - b.start));
   const children = Map.groupBy(ordered, (span) => span.parentSpanId);
   const rows = new Map<Span, Row>();
 
@@ -74,7 +99,7 @@ function barDrawer(spans: Span[], width: number): (span: DrawnSpan) => string {
   return (span) => {
     const offset = Math.min(column(span.start), width - 1);
     const length = column(span.end) - column(span.start);
-    const block = span.attributes.type === 'wait' ? '░' : '█';
+    const block = BLOCKS[String(span.attributes.type)] ?? '█';
     const tip = span.isOngoing ? '>' : length > 0 ? block : '▏';
     return ' '.repeat(offset) + block.repeat(Math.max(0, length - 1)) + tip;
   };
@@ -89,7 +114,10 @@ function remarkLines({ span, parent, trunk }: Row, hasChildren: boolean, said: S
   const [sign, style] = span.error === undefined ? (['·', 'dim'] as const) : (['✗', 'red'] as const);
   const indent = startThatFits(trunk + (hasChildren ? '│ ' : ''), canvas.width / 2);
   const room = canvas.width - indent.length;
-  const lines = wrap(harmless(remark) || 'failed', room - 2, most);
+  // A job span's status may end in log lines. They keep their line breaks, and the last ones matter most.
+  const logsAt = span.attributes.type === 'job' ? remark.indexOf(':\n') + 1 : 0;
+  const [summary, logs] = logsAt ? [remark.slice(0, logsAt), remark.slice(logsAt + 1).split('\n')] : [remark, []];
+  const lines = [...wrap(harmless(summary) || 'failed', room - 2, most), ...logs.slice(-MOST_LOG_LINES).map(harmless)];
   return lines.map((line, index) => indent + paint(canvas, style, fit(`${index ? ' ' : sign} ${line}`, room)));
 }
 

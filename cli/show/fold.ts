@@ -1,6 +1,7 @@
 // A large Job is drawn as a few telling pods, and one row for each kind of the rest.
-import { counted } from '../text.ts';
-import { type DrawnSpan, formatDuration } from '../waterfall.ts';
+import { labelOf } from '../captions.ts';
+import { counted, formatDuration } from '../text.ts';
+import type { DrawnSpan } from '../waterfall.ts';
 
 const RUNS_DRAWN = 2;
 const STATES = ['failed', 'waiting', 'not ready', 'terminating', 'starting', 'running', 'succeeded'];
@@ -17,7 +18,7 @@ export const podsIn = (spans: DrawnSpan[]): DrawnSpan[] =>
   );
 
 /** One span that stands for several siblings. */
-function merged(spans: DrawnSpan[], noun: 'pod' | 'run', what: string): DrawnSpan {
+function merged(spans: DrawnSpan[], noun: 'pod' | 'run' | 'wait', what: string): DrawnSpan {
   const lengths = spans.map(lengthOf).sort((a, b) => a - b);
   const [median, longest] = [lengths[lengths.length >> 1], lengths.at(-1)].map((each) => formatDuration(each ?? 0));
   const summary = spans.length > 1 ? `${what}; median ${median}, longest ${longest}` : what;
@@ -36,7 +37,7 @@ function merged(spans: DrawnSpan[], noun: 'pod' | 'run', what: string): DrawnSpa
 function tellingPods(pods: DrawnSpan[], causePod: unknown, most: number): Set<DrawnSpan> {
   const kinds = [...Map.groupBy(pods, kindOf).values()];
   const turns = kinds.flatMap((kind) => kind.map((pod, turn) => ({ pod, turn }))).sort((a, b) => a.turn - b.turn);
-  const cause = pods.filter(({ attributes }) => attributes['k8s.pod.name'] === causePod);
+  const cause = pods.filter(({ resource }) => resource['k8s.pod.name'] === causePod);
   return new Set([...new Set([...cause, ...turns.map(({ pod }) => pod)])].slice(0, most));
 }
 
@@ -62,5 +63,18 @@ function foldRuns(spans: DrawnSpan[]): DrawnSpan[] {
   ];
 }
 
+/** A crash loop, or a Job of many pods in turn, has a wait for each. */
+function foldWaits(spans: DrawnSpan[], most: number): DrawnSpan[] {
+  const repeated = ofType(spans, 'wait').filter(({ name }) => name === 'backoff' || name === 'create pod');
+  const kinds = Map.groupBy(repeated, (span) => `${span.parentSpanId}/${labelOf(span)}`);
+  const drawnOf = ([first]: DrawnSpan[]) => (first?.resource['k8s.pod.uid'] ? RUNS_DRAWN : most);
+  const folds = [...kinds.values()].map((waits) => waits.slice(drawnOf(waits))).filter((waits) => waits.length > 1);
+  const hidden = new Set(folds.flat());
+  return [
+    ...spans.filter((span) => !hidden.has(span)),
+    ...folds.map((waits) => merged(waits, 'wait', labelOf(waits[0] as DrawnSpan))),
+  ];
+}
+
 export const fold = (job: DrawnSpan, spans: DrawnSpan[], mostPods: number): DrawnSpan[] =>
-  Number.isFinite(mostPods) ? foldRuns(foldPods(job, spans, mostPods)) : spans;
+  Number.isFinite(mostPods) ? foldWaits(foldRuns(foldPods(job, spans, mostPods)), mostPods) : spans;

@@ -3,6 +3,7 @@ import { batchOwner, createdAt } from '../../lib/kube/fields.ts';
 import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
 import type { KubeEvent } from '../../lib/kube/wire.ts';
 import { EVENT_SELECTORS } from '../../lib/trace/history/events.ts';
+import { trimOwner } from '../../webhook/cache/trim.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import { Story } from './story.ts';
 
@@ -57,10 +58,13 @@ export function selectionsFor({ metadata, spec }: Job) {
 export async function readStory(cluster: Cluster, target: Target): Promise<Story> {
   const story = new Story(await findJob(cluster, target));
   const selections = selectionsFor(story.job);
-  const [pods, events] = await Promise.all([
+  const owner = batchOwner(story.job.metadata, 'CronJob');
+  const [cronJob, pods, events] = await Promise.all([
+    owner && cluster.get<KubeObject>('cronjobs', cluster.namespace, owner.name).catch(unlessForbidden),
     cluster.list<Pod>(selections.pods),
     Promise.all(selections.events.map((selection) => cluster.list<KubeEvent>(selection))).catch(unlessForbidden),
   ]);
+  if (cronJob && cronJob !== FORBIDDEN && cronJob.metadata.uid === owner?.uid) story.owners = [trimOwner(cronJob)];
   for (const pod of pods) story.seePod(pod);
   if (events === FORBIDDEN) story.hasEvents = false;
   else for (const event of events.flat()) story.seeEvent(event);

@@ -1,7 +1,7 @@
 import { systemClock } from '../../lib/clock.ts';
 import { batchOwner, endedPodCount } from '../../lib/kube/fields.ts';
 import { TRACE_ID } from '../../lib/kube/names.ts';
-import type { Job, Pod } from '../../lib/kube/objects.ts';
+import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
 import type { KubeEvent } from '../../lib/kube/wire.ts';
 import { contextOf, contextOnPod, type JobContext } from '../../lib/trace/context.ts';
 import { observeEvent } from '../../lib/trace/history/events.ts';
@@ -11,12 +11,16 @@ import type { Stage } from '../../lib/trace/span.ts';
 import { toSpan } from '../../lib/trace/spans/assemble.ts';
 import { podState } from '../../lib/trace/spans/pod-state.ts';
 import { trimJob, trimPod } from '../../webhook/cache/trim.ts';
+import type { Limits } from '../../webhook/controller/jobs/due.ts';
 import { JobStore } from '../../webhook/controller/jobs/job-store.ts';
 import { plan } from '../../webhook/controller/jobs/plan.ts';
+import { progressDue } from '../../webhook/controller/jobs/progress-due.ts';
 import type { AnyRecord, Departure, JobRecord } from '../../webhook/controller/jobs/records.ts';
 import { ownStageOf, podStagesOf, scopeOf, stallOf, waitStagesOf } from '../../webhook/controller/jobs/stages.ts';
-import { parentOf, resourceOf } from '../../webhook/policy/job-annotations.ts';
+import { withInheritedAnnotations } from '../../webhook/policy/inherited-annotations.ts';
+import { chosenNameOf, expectedDurationOf, parentOf, resourceOf } from '../../webhook/policy/job-annotations.ts';
 import { standalonePolicy } from '../../webhook/policy/namespace-policy.ts';
+import { readSettings } from '../../webhook/settings.ts';
 import type { DrawnSpan } from '../waterfall.ts';
 
 /** A Job at one moment. */
@@ -47,15 +51,20 @@ const ONLOOKER = {
 export class Story {
   /** False if the user may not read Events. */
   hasEvents = true;
+  /** The Job's CronJob, if the user may read it. The Job inherits its annotations. */
+  owners: KubeObject[] = [];
   /** The Job as it was first read, with the fields that the store does not keep. */
   readonly job: Job;
   readonly store = new JobStore({ clock: systemClock, obeysMarks: false });
   readonly #record: JobRecord;
+  readonly #limits: Limits;
 
   constructor(job: Job) {
     this.job = job;
     this.store.observeJob(trimJob(job));
     this.#record = this.store.find(job.metadata.uid) as JobRecord;
+    const { JOBTRACER_PROGRESS_SECONDS } = process.env;
+    this.#limits = readSettings({ JOBTRACER_PROGRESS_SECONDS }, job.metadata.namespace);
   }
 
   /** Orphaned pods run on, but are no longer the Job's. */
@@ -82,14 +91,14 @@ export class Story {
 
   /** Lets time pass, after which the plan stops waiting for what the kubelet has not reported. */
   advance(now: number): void {
-    const limits = { stallMs: 0, spanBudget: 0, onlyNamespace: this.#record.namespace };
-    for (const record of this.#record.pods) this.store.apply(record.uid, plan({ ...ONLOOKER, record }, limits, now));
+    for (const record of this.#record.pods)
+      this.store.apply(record.uid, plan({ ...ONLOOKER, record }, this.#limits, now));
   }
 
   snapshot(now: number): Snapshot {
     const record = this.#record;
     const history = record.history as JobHistory;
-    const { job } = history;
+    const job = withInheritedAnnotations(history.job, this.owners);
     const pods = [...record.pods];
     const context = this.#context(job);
     const drawn = (owner: AnyRecord, stages: Stage[]) => {
@@ -99,7 +108,13 @@ export class Story {
         isOngoing: stage.end === undefined,
       }));
     };
-    const ofJob = drawn(record, [ownStageOf(record, history, 0), ...waitStagesOf(record, history)]);
+    const tracing = { expectedDuration: expectedDurationOf(job, []), ignoresPods: false };
+    const progress = progressDue(record, history, tracing, this.#limits, now).stages;
+    const ofJob = drawn(record, [
+      ownStageOf(record, history, context, 0),
+      ...waitStagesOf(record, history),
+      ...progress,
+    ]);
     const own = ofJob[0] as DrawnSpan;
     const live = pods.filter((pod) => !podHasEnded(pod.history));
     // The Job counts a pod as failed from when its deletion is asked for.
@@ -126,7 +141,7 @@ export class Story {
     const [first] = this.#record.pods;
     const resource =
       (first && contextOnPod(first.history.pod))?.resource ?? resourceOf(job, standalonePolicy(undefined).resource, []);
-    return contextOf(job, { parent: parentOf(job, []), resource, failureLogs: true });
+    return contextOf(job, { workload: chosenNameOf(job, []), parent: parentOf(job, []), resource, failureLogs: true });
   }
 
   #owns(pod: Pod): boolean {

@@ -1,9 +1,12 @@
+import { memoized } from '../memoize.ts';
 import { COMPLETION_INDEX, SIDECAR_ENV, SIDECAR_NAME } from './names.ts';
 import type { Condition, Container, ContainerStatus, Job, Metadata, OwnerReference, Pod } from './objects.ts';
 
+const parseTime = memoized(Date.parse);
+
 /** Kubernetes writes null, or the start of 1970, for a time that it does not have. */
 export function timeOf(stamp: string | null | undefined): number | undefined {
-  const time = stamp ? Date.parse(stamp) : 0;
+  const time = stamp ? parseTime(stamp) : 0;
   return time > 0 ? time : undefined;
 }
 
@@ -21,6 +24,10 @@ export function trueCondition(object: { status?: { conditions?: Condition[] } },
 
 /** The pods that the Job has counted as ended, whether or not the cluster still has them. */
 export const endedPodCount = ({ status }: Job): number => (status?.succeeded ?? 0) + (status?.failed ?? 0);
+
+/** The controller that runs the Job in place of Kubernetes' own, such as MultiKueue. */
+export const otherManager = ({ spec }: Job): string | undefined =>
+  spec.managedBy === 'kubernetes.io/job-controller' ? undefined : spec.managedBy;
 
 export function batchOwner(metadata: Partial<Metadata>, kind: 'Job' | 'CronJob'): OwnerReference | undefined {
   // `kubectl create job --from` names the CronJob as owner, but not in every release as controller.

@@ -3,6 +3,8 @@ export const ENABLED_LABEL = 'tracepusher/enabled';
 export const IGNORE = 'tracepusher/ignore';
 export const COLLECTOR = 'tracepusher/collector';
 export const TRACEPARENT = 'tracepusher/traceparent';
+export const NAME = 'tracepusher/name';
+export const EXPECTED_DURATION = 'tracepusher/expected-duration';
 export const RESOURCE_PREFIX = 'resource.opentelemetry.io/';
 
 /** What jobtracer writes on Jobs and pods. */
@@ -18,6 +20,7 @@ export const SENT = 'tracepusher/sent';
 export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
 export const COMPLETION_INDEX = 'batch.kubernetes.io/job-completion-index';
 export const SCHEDULED_TIME = 'batch.kubernetes.io/cronjob-scheduled-timestamp';
+export const INSTANTIATE = 'cronjob.kubernetes.io/instantiate';
 
 export const SIDECAR_NAME = 'jobtracer';
 

@@ -13,6 +13,7 @@ export interface OwnerReference {
 
 export interface Metadata {
   name: string;
+  generateName?: string;
   namespace: string;
   uid: string;
   resourceVersion?: string;
@@ -48,6 +49,8 @@ export interface Container {
   restartPolicy?: string;
   restartPolicyRules?: unknown[];
   terminationMessagePolicy?: string;
+  /** Only CPU and memory. */
+  resources?: Resources;
 }
 
 export interface Termination {
@@ -83,6 +86,9 @@ export interface PodSpec {
   serviceAccountName?: string;
   activeDeadlineSeconds?: number;
   terminationGracePeriodSeconds?: number;
+  schedulingGates?: { name: string }[];
+  /** Only CPU and memory. */
+  resources?: Resources;
 }
 
 export interface Requirement {
@@ -97,6 +103,7 @@ export interface Pod extends KubeObject {
     phase?: string;
     reason?: string;
     message?: string;
+    podIP?: string;
     startTime?: string;
     conditions?: Condition[];
     initContainerStatuses?: ContainerStatus[];
@@ -111,6 +118,7 @@ export interface Job extends KubeObject {
     backoffLimit?: number;
     activeDeadlineSeconds?: number;
     manualSelector?: boolean;
+    managedBy?: string;
     suspend?: boolean;
     selector?: { matchExpressions?: Requirement[] };
     podFailurePolicy?: { rules: { onExitCodes?: { containerName?: string | null } | null }[] };

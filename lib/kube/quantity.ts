@@ -1,3 +1,5 @@
+import { memoized } from '../memoize.ts';
+
 const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:([KMGTPE]i)|[eE]([-+]?\d{1,2})|([numkMGTPE]?))$/;
 const DECIMAL = ['n', 'u', 'm', '', 'k', 'M', 'G', 'T', 'P', 'E'];
 const BINARY = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
@@ -19,6 +21,14 @@ function parse(typed: string) {
   const thousandths = power < 0 ? (scaled + step - 1n) / step : scaled * step;
   return { figures: whole + fraction, binary, exponent, power, thousandths };
 }
+
+const parseAmount = memoized((typed) => {
+  const parsed = parse(typed);
+  return parsed && Number(parsed.thousandths) / 1000;
+});
+
+/** In bytes or cores. */
+export const amountOf = (typed: string | undefined): number | undefined => (typed ? parseAmount(typed) : undefined);
 
 /** One amount has several canonical forms, such as 1Gi and 1073741824. */
 export const isSameAmount = (a: string, b: string): boolean =>

@@ -1,5 +1,5 @@
 // A trace has to fit a backend, so a large Job shows a sample of its pods and keeps the rest of its budget for
-// those that fail. The sample hangs on the pod's span ID, so every replica picks the same one with no counter.
+// those that fail. The sample is chosen by the pod's span ID, so every replica picks the same pods with no counter.
 import { statusOf, workloadContainers } from '../kube/fields.ts';
 import type { Job, Pod } from '../kube/objects.ts';
 
@@ -7,8 +7,11 @@ const WHOLE_UP_TO = 0.8;
 const SAMPLE_TAKES = 0.2;
 const MESSAGE_BYTES_PER_SPAN = 512;
 
-/** The pod, its schedule and start waits, and a pull and a run for each container. */
-export const spansPerPod = (pod: Pod): number => 3 + 2 * workloadContainers(pod.spec).length;
+/** Kept free for the job span, its first wait, `stalled` and `overdue`. */
+export const JOB_SPANS = 4;
+
+/** The pod, its `schedule`, the Job's wait after it, and a `start`, a pull and a run for each container. */
+export const spansPerPod = (pod: Pod): number => 3 + 3 * workloadContainers(pod.spec).length;
 
 /** Backends limit a trace by its bytes, and a termination message can outweigh all of its pod's spans. */
 export function costOf(pod: Pod): number {

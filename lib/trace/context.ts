@@ -10,6 +10,8 @@ export interface JobContext {
   namespace: string;
   job: { name: string; uid: string; created: number };
   cronJob?: { name: string; uid: string } | undefined;
+  /** The workload's name, if it is not the CronJob's or the Job's. */
+  workload?: string | undefined;
   parent?: Parent | undefined;
   resource: Record<string, string>;
   failureLogs: boolean;
@@ -22,19 +24,27 @@ export interface PodContext extends JobContext {
   namedCollector?: string | undefined;
 }
 
-export function contextOf(job: Job, settings: Pick<JobContext, 'parent' | 'resource' | 'failureLogs'>): JobContext {
-  const { namespace, name, uid } = job.metadata;
+/** `settings.workload` is the name that the user chose, if any. */
+export function contextOf(
+  job: Job,
+  settings: Pick<JobContext, 'workload' | 'parent' | 'resource' | 'failureLogs'>,
+): JobContext {
+  const { namespace, name, generateName, uid } = job.metadata;
   const cronJob = batchOwner(job.metadata, 'CronJob');
   return {
     v: 1,
     namespace,
     job: { name, uid, created: createdAt(job) },
     cronJob: cronJob && { name: cronJob.name, uid: cronJob.uid },
+    workload: settings.workload ?? (cronJob ? undefined : generateName?.replace(/-+$/, '') || undefined),
     parent: settings.parent,
     resource: settings.resource,
     failureLogs: settings.failureLogs,
   };
 }
+
+/** The name that all runs of a workload share, so that a backend can group them. */
+export const workloadName = ({ workload, cronJob, job }: JobContext): string => workload ?? cronJob?.name ?? job.name;
 
 export const traceIdIn = ({ parent, job }: { parent?: Parent | undefined; job: { uid: string } }): string =>
   parent?.traceId ?? traceIdOf(job.uid);
@@ -46,15 +56,15 @@ const LATEST_TIME = 2 ** 63 / 1e6;
 
 const isText = (value: unknown): boolean => typeof value === 'string';
 
-function isWhole({ job, cronJob, parent, resource, namedCollector }: PodContext): boolean {
-  const texts = [job.name, job.uid, namedCollector ?? '', ...Object.values(resource)];
+function isWhole({ job, cronJob, workload, parent, resource, namedCollector }: PodContext): boolean {
+  const texts = [job.name, job.uid, workload ?? '', namedCollector ?? '', ...Object.values(resource)];
   if (cronJob) texts.push(cronJob.name, cronJob.uid);
   if (parent) texts.push(parent.traceId, parent.spanId);
   const isTime = Number.isInteger(job.created) && job.created >= 0 && job.created < LATEST_TIME;
   return texts.every(isText) && /^[0-9a-f-]{36}$/.test(job.uid) && isTime;
 }
 
-/** Anyone who may edit the pod may have edited this. */
+/** The context is checked, since anyone who may edit the pod may have changed it. */
 export function contextOnPod(pod: Pod): PodContext | undefined {
   try {
     const context: PodContext = JSON.parse(pod.metadata.annotations?.[CONTEXT] ?? '');

@@ -32,7 +32,7 @@ export interface Span {
 export interface Stage {
   /** Unique within its Job or pod. The span ID is derived from it, and marks list it. */
   key: string;
-  type: 'job' | 'pod' | 'wait' | 'container' | 'run';
+  type: 'job' | 'pod' | 'wait' | 'container' | 'run' | 'progress';
   name: string;
   start: number;
   /** Absent while the stage goes on. */

@@ -37,6 +37,7 @@ sidecar:
 collectorsPerNamespace: null # 8
 stallSeconds: null # 300
 scheduleTimeZone: null # UTC
+progressSeconds: null # 300; 0 for no running spans
 spanBudget: null # 5000
 breakerSeconds: null # 3600
 logLevel: null # info

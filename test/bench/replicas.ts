@@ -40,8 +40,8 @@ export async function countingCollector(t, count = 1, protocol = 'http/protobuf'
       seen.lastAt = performance.now();
       seen.firstAt ??= seen.lastAt;
       seen.spans += spans.length;
-      for (const { attributes } of spans.splice(0)) {
-        if (attributes.type === 'job') seen.jobs.set(attributes['k8s.job.uid'], seen.lastAt);
+      for (const { attributes, resource } of spans.splice(0)) {
+        if (attributes.type === 'job') seen.jobs.set(resource['k8s.job.uid'], seen.lastAt);
         if (attributes.type === 'pod') seen.pods++;
       }
     },

@@ -1,5 +1,6 @@
 // Compares spans with the record of what ran. It shares no code with the service.
 import { isDeepStrictEqual } from 'node:util';
+import { unexplained } from '../support/coverage.ts';
 import { endingOf, hasFinalPhase } from '../support/jobs.ts';
 import { ownerOf } from './record.ts';
 
@@ -51,30 +52,49 @@ function expectedSpans(record) {
   return expected;
 }
 
-function subjectOf({ name, spanId, attributes }) {
-  const pod = attributes['k8s.pod.uid'];
-  const subjects = { job: attributes['k8s.job.uid'], pod, container: `${pod}/${name}` };
+function subjectOf({ name, spanId, attributes, resource }) {
+  const pod = resource['k8s.pod.uid'];
+  const subjects = { job: resource['k8s.job.uid'], pod, container: `${pod}/${name}` };
   return subjects[attributes.type] ?? (name === 'schedule' ? `${pod}/schedule wait` : `${pod}/${name}/${spanId}`);
+}
+
+/** A wait or a progress span of the Job itself. Such a wait claims that the Job had no pod, so none may have run in it. */
+function ownFacts(record, { attributes, resource, start, end }) {
+  const parent = resource['k8s.job.uid'];
+  if (resource['k8s.pod.uid'] || !record.jobs.has(parent)) return undefined;
+  const exits = record.pods.values().flatMap((pod) => (ownerOf(pod).uid === parent ? exitsOf(pod) : []));
+  const overlaps = ({ startedAt, finishedAt }) =>
+    Date.parse(startedAt) > 0 && Math.max(start, Date.parse(startedAt)) < Math.min(end, Date.parse(finishedAt));
+  return (attributes.type === 'progress' || (attributes.type === 'wait' && !exits.some(overlaps))) && { parent };
+}
+
+/** The seconds of each job span that no wait, run or container span covers. */
+export function unexplainedSeconds(spans) {
+  const traces = Map.groupBy(spans, ({ resource }) => resource['k8s.job.uid']).values();
+  const withRoot = traces.filter((trace) => trace.some(({ attributes }) => attributes.type === 'job'));
+  return [
+    ...withRoot.flatMap((trace) => unexplained(trace).map((gap) => `${trace[0].resource['k8s.job.name']} ${gap}`)),
+  ];
 }
 
 function wrongSpans(record, expected, spans) {
   const subjects = new Map(spans.map((span) => [span.spanId, subjectOf(span)]));
   const ids = new Map(spans.map((span) => [subjectOf(span), span.spanId]));
   return spans.flatMap((span) => {
-    const { attributes, spanId, parentSpanId } = span;
-    const pod = record.pods.get(attributes['k8s.pod.uid']);
+    const { attributes, resource, spanId, parentSpanId } = span;
+    const pod = record.pods.get(resource['k8s.pod.uid']);
     // The record has no facts about other waits or a lost container, so only their owner is checked.
     const wasStarted = pod && statusesOf(pod).some((status) => status.name === span.name && hasRun(status));
     const isFree = pod && (attributes.type === 'wait' || (isCutShort(record, pod) && wasStarted));
-    const facts = expected.get(subjectOf(span)) ?? (isFree && { parent: pod.metadata.uid });
-    const label = `${attributes['k8s.job.name']}: ${attributes.type} span ${span.name}`;
+    const facts = expected.get(subjectOf(span)) ?? (isFree ? { parent: pod.metadata.uid } : ownFacts(record, span));
+    const label = `${resource['k8s.job.name']}: ${attributes.type} span ${span.name}`;
     if (!facts) return `${label} tells of nothing that ran`;
     const said = {
       ...span,
       parent: parentSpanId && (subjects.get(parentSpanId) ?? 'absent'),
       exitCode: attributes.exit_code,
     };
-    const traceId = attributes['k8s.job.uid'].replaceAll('-', '');
+    const traceId = resource['k8s.job.uid'].replaceAll('-', '');
     const admitted = attributes.type === 'pod' ? pod.metadata.annotations?.['tracepusher/pod-span-id'] : undefined;
     return Object.entries({ ...facts, traceId, spanId: admitted ?? ids.get(subjectOf(span)) ?? spanId })
       .filter(([fact, value]) => !isDeepStrictEqual(said[fact], value))
@@ -141,6 +161,7 @@ export function audit(record, spans) {
     expected: expected.size,
     lost: lostSpans(record, spans),
     wrong: wrongSpans(record, expected, spans),
+    unexplained: unexplainedSeconds(spans),
     harmed: plans.flatMap((plan) => harmTo(record, plan, jobs.get(plan.name), podsOf(plan))),
     surplus: plans.reduce((sum, plan) => sum + Math.max(0, podsOf(plan).length - podsPlanned(plan)), 0),
     repeats: spans.length - new Set(spans.map(({ traceId, spanId }) => traceId + spanId)).size,

@@ -52,9 +52,9 @@ export function evidenceFor(findings, record, spans) {
       ...record.apiServerKills.map((at) => `API server killed ${time(at)}`),
       ...(record.states.get(plan.name) ?? []),
       ...spans
-        .filter(({ attributes }) => attributes['k8s.job.name'] === plan.name)
-        .map(({ name, start, end, status, attributes }) =>
-          ['span', attributes['k8s.pod.name'] ?? '-', name, time(start), time(end), status].join(' '),
+        .filter(({ resource }) => resource['k8s.job.name'] === plan.name)
+        .map(({ name, start, end, status, resource }) =>
+          ['span', resource['k8s.pod.name'] ?? '-', name, time(start), time(end), status].join(' '),
         ),
     ]);
 }

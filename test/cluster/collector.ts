@@ -17,7 +17,8 @@ async function receive({ body }) {
 
 function query(request, response) {
   const filters = [...new URL(request.url, 'http://collector').searchParams];
-  const matches = (span) => filters.every(([key, value]) => (span[key] ?? span.attributes[key]) === value);
+  const matches = (span) =>
+    filters.every(([key, value]) => (span[key] ?? span.attributes[key] ?? span.resource[key]) === value);
   response.end(JSON.stringify(spans.filter(matches)));
 }
 

@@ -83,7 +83,7 @@ export async function startReceiver(t, options: Options = {}) {
     requests,
     /** What was accepted, repeats included. */
     spans,
-    spansOf: (job) => spans.filter((span) => span.attributes['k8s.job.uid'] === job.metadata.uid),
+    spansOf: (job) => spans.filter((span) => span.resource['k8s.job.uid'] === job.metadata.uid),
     close: server.close,
   };
   t.teardown(server.close);

@@ -2,7 +2,13 @@
 import * as names from '../../lib/kube/names.ts';
 import type { Condition, Metadata, OwnerReference, StringMap } from '../../lib/kube/objects.ts';
 import { clip, copyOf } from '../../lib/text.ts';
-import { LONGEST_VALUE, MOST_ATTRIBUTES, MOST_FLAWS } from '../policy/job-annotations.ts';
+import {
+  LONGEST_DURATION,
+  LONGEST_NAME,
+  LONGEST_VALUE,
+  MOST_ATTRIBUTES,
+  MOST_FLAWS,
+} from '../policy/job-annotations.ts';
 
 export const WORD = 64;
 export const NAME = 253;
@@ -19,12 +25,15 @@ export const SETTINGS: Limits = new Map([
   [names.IGNORE, WORD],
   [names.COLLECTOR, 2048],
   [names.TRACEPARENT, NAME],
+  [names.NAME, LONGEST_NAME],
+  [names.EXPECTED_DURATION, LONGEST_DURATION],
 ]);
 export const ON_JOB: Limits = new Map([
   ...SETTINGS,
   [names.TRACE_ID, WORD],
   [names.SENT, LONGEST_JSON],
   [names.SCHEDULED_TIME, WORD],
+  [names.INSTANTIATE, WORD],
 ]);
 export const ON_POD: Limits = new Map([
   [names.IGNORE, WORD],

@@ -1,7 +1,16 @@
 // What the service keeps of a Job, its owners and its pods: the fields that it reads, each within a limit.
 import { isOurSidecar } from '../../lib/kube/fields.ts';
 import { SIDECAR_ENV, TRACED_LABEL } from '../../lib/kube/names.ts';
-import type { Container, ContainerState, ContainerStatus, Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
+import type {
+  Container,
+  ContainerState,
+  ContainerStatus,
+  Job,
+  KubeObject,
+  Pod,
+  Resources,
+  StringMap,
+} from '../../lib/kube/objects.ts';
 import { clip, copyOf } from '../../lib/text.ts';
 import {
   keep,
@@ -26,6 +35,8 @@ const LONGEST_IMAGE = 512;
 const LONGEST_EXIT_MESSAGE = 4096;
 // What a pod's images, container IDs and container messages may have together.
 const CONTAINER_TEXT = 128 * 1024;
+const MOST_GATES = 4;
+const LONGEST_QUANTITY = 24;
 const SIDECAR_SIGN = [{ name: SIDECAR_ENV.context }];
 const HAS_RULES = [{}];
 
@@ -42,13 +53,17 @@ const trimIndexes = (list: string | undefined): string | undefined =>
 export function trimJob({ metadata, spec, status = {} }: Job): Job {
   const selectsOnOurLabel = spec.selector?.matchExpressions?.find(({ key }) => key === TRACED_LABEL);
   return {
-    metadata: trimMetadata(metadata, trimAnnotations(metadata.annotations, ON_JOB)),
+    metadata: {
+      ...trimMetadata(metadata, trimAnnotations(metadata.annotations, ON_JOB)),
+      generateName: keep(metadata.generateName, NAME),
+    },
     spec: {
       parallelism: spec.parallelism,
       completions: spec.completions,
       backoffLimit: spec.backoffLimit,
       activeDeadlineSeconds: spec.activeDeadlineSeconds,
       manualSelector: spec.manualSelector,
+      managedBy: keep(spec.managedBy, WORD),
       suspend: spec.suspend,
       selector: selectsOnOurLabel && {
         matchExpressions: [{ key: TRACED_LABEL, operator: selectsOnOurLabel.operator }],
@@ -84,6 +99,18 @@ function sharing(allowance: number): Keep {
   };
 }
 
+const trimAmount = (amount: string | undefined) => (amount && amount.length <= LONGEST_QUANTITY ? amount : undefined);
+
+function trimAmounts(amounts: StringMap | undefined): StringMap | undefined {
+  const [cpu, memory] = [trimAmount(amounts?.cpu), trimAmount(amounts?.memory)];
+  return cpu || memory ? ({ cpu, memory } as StringMap) : undefined;
+}
+
+function trimResources(resources: Resources | undefined): Resources | undefined {
+  const [requests, limits] = [trimAmounts(resources?.requests), trimAmounts(resources?.limits)];
+  return requests || limits ? { requests, limits } : undefined;
+}
+
 function trimContainer(container: Container, keepText: Keep): Container {
   return {
     name: container.name,
@@ -91,6 +118,7 @@ function trimContainer(container: Container, keepText: Keep): Container {
     restartPolicy: container.restartPolicy,
     restartPolicyRules: container.restartPolicyRules?.length ? HAS_RULES : undefined,
     terminationMessagePolicy: container.terminationMessagePolicy,
+    resources: isOurSidecar(container) ? undefined : trimResources(container.resources),
     env: isOurSidecar(container) ? SIDECAR_SIGN : undefined,
   };
 }
@@ -142,11 +170,14 @@ export function trimPod({ metadata, spec, status = {} }: Pod): Pod {
       serviceAccountName: spec.serviceAccountName,
       activeDeadlineSeconds: spec.activeDeadlineSeconds,
       terminationGracePeriodSeconds: spec.terminationGracePeriodSeconds,
+      schedulingGates: spec.schedulingGates?.slice(0, MOST_GATES).map(({ name }) => ({ name: clip(name, NAME) })),
+      resources: trimResources(spec.resources),
     },
     status: {
       phase: keep(status.phase, WORD),
       reason: keep(status.reason, WORD),
       message: keep(status.message, MESSAGE),
+      podIP: keep(status.podIP, WORD),
       startTime: status.startTime,
       conditions: trimConditions(status.conditions, POD_CONDITIONS),
       initContainerStatuses: trimStatuses(status.initContainerStatuses, initContainers, keepText),

@@ -3,9 +3,10 @@
 import { COLLECTOR } from '../../lib/kube/names.ts';
 import type { Job, KubeObject } from '../../lib/kube/objects.ts';
 import { contextOf, type JobContext } from '../../lib/trace/context.ts';
+import type { ExpectedDuration } from '../../lib/trace/spans/progress.ts';
 import { type Destination, isAddressOf, tenantDestination } from './destination.ts';
 import { withInheritedAnnotations } from './inherited-annotations.ts';
-import { isIgnored, type Problem, parentOf, resourceOf } from './job-annotations.ts';
+import { chosenNameOf, expectedDurationOf, isIgnored, type Problem, parentOf, resourceOf } from './job-annotations.ts';
 import type { NamespacePolicy } from './namespace-policy.ts';
 
 export type UntracedReason = 'namespace-not-traced' | 'ignored' | 'no-collector' | 'bad-collector';
@@ -17,6 +18,7 @@ export interface Traced {
   /** The address that chose the destination, if the Job or its CronJob did. */
   namedCollector: string | undefined;
   context: JobContext;
+  expectedDuration: ExpectedDuration | undefined;
   /** The pod template opted out, which leaves the job span alone. */
   ignoresPods: boolean;
   problems: Problem[];
@@ -51,6 +53,7 @@ export function jobTracing(own: Job, owners: readonly KubeObject[], policy: Name
   const destination = destinationOf(job, policy);
   if ('isTraced' in destination) return destination;
   const problems: Problem[] = [];
+  const workload = chosenNameOf(job, problems);
   const parent = parentOf(job, problems);
   const resource = resourceOf(job, policy.resource, problems);
   return {
@@ -58,7 +61,8 @@ export function jobTracing(own: Job, owners: readonly KubeObject[], policy: Name
     policy,
     destination,
     namedCollector: destination.isJobsOwn ? job.metadata.annotations?.[COLLECTOR]?.trim() : undefined,
-    context: contextOf(job, { parent, resource, failureLogs: policy.failureLogs }),
+    context: contextOf(job, { workload, parent, resource, failureLogs: policy.failureLogs }),
+    expectedDuration: expectedDurationOf(job, problems),
     ignoresPods: isIgnored(job.spec.template.metadata?.annotations),
     problems,
   };

@@ -20,7 +20,7 @@ export const EVENT_SELECTORS = {
   Job: 'involvedObject.kind=Job,reason!=SuccessfulCreate,reason!=Completed',
   Pod: 'involvedObject.kind=Pod,reason!=Scheduled,reason!=Created',
 };
-const TELLING = new Set(['Pulling', 'Pulled', 'BackOff', 'Started', 'Suspended']);
+const TELLING = new Set(['Pulling', 'Pulled', 'BackOff', 'Started', 'Stopped', 'Suspended']);
 const MOST_EVENTS = 64;
 const MOST_SPAN_EVENTS = 16;
 
@@ -78,6 +78,7 @@ const gistOf = ({ reason, message }: ObservedEvent): string =>
 
 /** Repeats become one span event with a count. */
 export function foldIntoEvents(events: ObservedEvent[]): SpanEvent[] {
+  if (events.length === 0) return [];
   const folded = new Map<string, ObservedEvent>();
   for (const event of events.toSorted((a, b) => a.first - b.first)) {
     const key = `${event.reason}/${event.container}/${gistOf(event)}`;

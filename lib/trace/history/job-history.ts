@@ -27,9 +27,9 @@ export interface JobEnding {
   message: string;
 }
 
-const MOST_SUSPENSIONS = 100;
+export const MOST_SUSPENSIONS = 100;
 
-/** Each suspension and each resumption overwrites the one condition. */
+/** A Job has one Suspended condition, which each suspension and resumption overwrites, so earlier ones are kept here. */
 function observeSuspensions(job: Job, before: Suspension[]): Suspension[] {
   const condition = job.status?.conditions?.find(({ type }) => type === 'Suspended');
   const at = timeOf(condition?.lastTransitionTime);
@@ -53,13 +53,13 @@ export function observeJob(job: Job, before?: JobHistory): JobHistory {
   };
 }
 
-/** Pod counts and the conditions that come before these two do not end a Job. */
+/** Only Complete, Failed or a deletion ends a Job. Pod counts, SuccessCriteriaMet and FailureTarget do not. */
 export function jobEnding({ job, goneAt, wentUnseen, wasReplaced }: JobHistory): JobEnding | undefined {
   const requested = deletionRequestedAt(job.metadata);
   for (const outcome of ['Complete', 'Failed'] as const) {
     const condition = trueCondition(job, outcome);
     const at = condition && (timeOf(condition.lastTransitionTime) ?? timeOf(job.metadata.creationTimestamp) ?? 0);
-    // Not against `goneAt`, which is by another clock: a condition on the object came before its removal.
+    // `goneAt` is not compared: it comes from our own clock, and a condition always precedes the object's removal.
     if (condition && at !== undefined && at <= (requested ?? at)) {
       return { at, outcome, reason: condition.reason ?? '', message: condition.message ?? '' };
     }
@@ -78,7 +78,7 @@ export function jobEnding({ job, goneAt, wentUnseen, wasReplaced }: JobHistory):
 }
 
 // The controller reads its clock once for a condition, and the API server again for each pod that it deletes.
-const CLOCK_SLACK_MS = 2000;
+export const CLOCK_SLACK_MS = 2000;
 
 /** What the Job was doing that made its controller delete a pod at this time, where that can be told. */
 export function motiveAt(

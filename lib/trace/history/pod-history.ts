@@ -30,6 +30,8 @@ export interface PodHistory {
   /** The workload's containers, init containers first. */
   containers: ContainerHistory[];
   events: ObservedEvent[];
+  /** The scheduling gates that held it, if any were seen. The pod forgets them as they are lifted. */
+  gates: string[] | undefined;
   /** A deletion that cut the pod short. */
   deletion: { at: number; graceSeconds: number } | undefined;
   /** When the object left the cluster. */
@@ -78,7 +80,10 @@ export function observePod(pod: Pod, before?: PodHistory): PodHistory {
     pod,
     containers,
     events: before?.events ?? [],
-    // The first one seen, as the kubelet ends each deletion with another of grace 0.
+    gates:
+      before?.gates ??
+      (pod.spec.schedulingGates?.length ? pod.spec.schedulingGates.map(({ name }) => name) : undefined),
+    // Keep the first deletion seen, because the kubelet ends each one with another that has no grace period.
     deletion: before?.deletion ?? (hadEnded ? undefined : deletionOf(pod, containers)),
     goneAt: undefined,
     awaitsExits: hasFinalPhase(pod) && hasRunningContainer({ pod, containers }),

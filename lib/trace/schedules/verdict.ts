@@ -1,6 +1,6 @@
 // What is said of a due time that got no Job, and the span that says it.
 import { hash } from 'node:crypto';
-import { type JobContext, traceIdIn } from '../context.ts';
+import { type JobContext, traceIdIn, workloadName } from '../context.ts';
 import { deriveSpanId, jobSpanIdOf } from '../ids.ts';
 import type { Link, Span } from '../span.ts';
 import { jobScope } from '../spans/assemble.ts';
@@ -28,22 +28,23 @@ export function verdictIds(cronJobUid: string, due: number, type: Verdict['type'
 /** `context` is the one that the CronJob's Job would have had. */
 export function verdictSpan(verdict: Verdict, cronJobUid: string, context: JobContext): Span {
   const { type, due, reason, message, blocker } = verdict;
-  const { 'k8s.job.name': _name, 'k8s.job.uid': _uid, ...identity } = jobScope(context).attributes;
+  const scope = jobScope(context);
+  const { 'k8s.job.name': _name, 'k8s.job.uid': _uid, ...resource } = scope.resource;
   return {
     ...verdictIds(cronJobUid, due, type),
-    name: context.cronJob?.name ?? '',
+    name: workloadName(context),
     start: due,
     end: verdict.at,
     error: reason === 'Suspended' ? undefined : `${reason}: ${message}`,
     attributes: {
       type,
-      ...identity,
+      ...scope.attributes,
       'jobtracer.cronjob.scheduled_time': new Date(due).toISOString(),
       reason,
       message,
     },
     events: [],
     links: blocker && [{ traceId: traceIdIn({ ...context, job: blocker }), spanId: jobSpanIdOf(blocker.uid) }],
-    resource: context.resource,
+    resource,
   };
 }

@@ -1,8 +1,8 @@
-// Gives a stage its place in the trace: IDs, a parent, and the attributes that say whose it is.
+// Gives a stage its place in the trace: IDs, a parent, and the resource that says whose it is.
 
 import { completionIndex, createdAt } from '../../kube/fields.ts';
 import { POD_SPAN_ID, SPAN_ID } from '../../kube/names.ts';
-import type { Pod } from '../../kube/objects.ts';
+import type { Pod, StringMap } from '../../kube/objects.ts';
 import { type JobContext, jobSpanIdIn, traceIdIn } from '../context.ts';
 import { deriveSpanId, jobSpanIdOf } from '../ids.ts';
 import type { Attributes, ClosedStage, Span } from '../span.ts';
@@ -19,18 +19,28 @@ export interface Scope {
   /** When the Job or pod was created. */
   created: number;
   attributes: Attributes;
+  /** One object for all of the scope's spans, which an export then holds once. */
+  resource: StringMap;
 }
 
-function jobAttributes({ namespace, job, cronJob }: JobContext, emitter: Emitter): Attributes {
+/** Kubernetes' own facts come last, so that no annotation can pass a Job off as another. */
+function jobResource({ resource, namespace, job, cronJob }: JobContext): StringMap {
   return {
-    namespace,
+    ...resource,
     'k8s.namespace.name': namespace,
     'k8s.job.name': job.name,
     'k8s.job.uid': job.uid,
-    'k8s.cronjob.name': cronJob?.name,
-    'k8s.cronjob.uid': cronJob?.uid,
-    'jobtracer.emitter': emitter,
+    ...(cronJob && { 'k8s.cronjob.name': cronJob.name, 'k8s.cronjob.uid': cronJob.uid }),
   };
+}
+
+function podResource(context: JobContext, { metadata, spec, status }: Pod): StringMap {
+  const resource = jobResource(context);
+  resource['k8s.pod.name'] = metadata.name;
+  resource['k8s.pod.uid'] = metadata.uid;
+  if (status?.podIP) resource['k8s.pod.ip'] = status.podIP;
+  if (spec.nodeName) resource['k8s.node.name'] = spec.nodeName;
+  return resource;
 }
 
 export function jobScope(context: JobContext): Scope {
@@ -40,7 +50,8 @@ export function jobScope(context: JobContext): Scope {
     spanId: jobSpanIdIn(context),
     parentSpanId: context.parent?.spanId,
     created: context.job.created,
-    attributes: jobAttributes(context, 'service'),
+    attributes: { namespace: context.namespace, 'jobtracer.emitter': 'service' },
+    resource: jobResource(context),
   };
 }
 
@@ -52,12 +63,11 @@ export function podScope(context: JobContext, pod: Pod, podSpanId: string, emitt
     parentSpanId: jobSpanIdIn(context),
     created: createdAt(pod),
     attributes: {
-      ...jobAttributes(context, emitter),
-      'k8s.pod.name': pod.metadata.name,
-      'k8s.pod.uid': pod.metadata.uid,
-      'k8s.node.name': pod.spec.nodeName,
+      namespace: context.namespace,
+      'jobtracer.emitter': emitter,
       'jobtracer.pod.index': completionIndex(pod),
     },
+    resource: podResource(context, pod),
   };
 }
 
@@ -75,7 +85,7 @@ export const podSpanIdOf = (pod: Pod, jobUid: string): string =>
 export function toSpan(stage: ClosedStage, scope: Scope): Span {
   const { key, type, name, error } = stage;
   const isOwn = type === 'job' || type === 'pod';
-  // The times come from the clocks of several machines.
+  // The times come from the clocks of several machines, which may disagree.
   const start = Math.max(scope.created, stage.start);
   const end = Math.max(start, stage.end);
   const attributes: Attributes = { type };
@@ -92,6 +102,6 @@ export function toSpan(stage: ClosedStage, scope: Scope): Span {
     error,
     attributes,
     events: (stage.events ?? []).map((event) => ({ ...event, time: Math.min(Math.max(event.time, start), end) })),
-    resource: scope.context.resource,
+    resource: scope.resource,
   };
 }

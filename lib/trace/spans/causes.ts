@@ -1,7 +1,7 @@
 import { clean, clip } from '../../text.ts';
 import type { Cause } from '../history/pod-history.ts';
 
-// Each layer between the kubelet and the kernel, or the registry, puts its own words in front of those that matter.
+// The prefixes that the kubelet, containerd and runc each add to an error on its way up.
 const WRAPPINGS = [
   /rpc error: code = \w+ desc = /,
   /failed to (create containerd task|create shim task|pull and unpack image "[^"]*"|resolve reference "[^"]*"): /,
@@ -16,11 +16,19 @@ export const unwrap = (message: string): string => clean(message).replace(WRAPPI
 
 const LONGEST_STATUS = 300;
 
-/** Status messages repeat what attributes hold in full, so they are short. An error ends in its root, so the middle goes. */
+/** A status message. A long one loses its middle, since an error ends in its root cause. Attributes hold the full text. */
 export function describe({ reason, message }: Cause): string {
   const text = clean(message ? `${reason}: ${unwrap(message)}` : reason);
   if (text.length <= LONGEST_STATUS) return text;
   return clip(text, LONGEST_STATUS / 2) + text.slice(-LONGEST_STATUS / 2).toWellFormed();
+}
+
+/** As many of the last lines as fit in `most` characters, or the end of the last line if that alone is longer. */
+export function lastLines(text: string, most: number): string {
+  const lines = clean(text).trim();
+  if (lines.length <= most) return lines;
+  const lineBreak = lines.indexOf('\n', lines.length - most - 1);
+  return lineBreak >= 0 ? lines.slice(lineBreak + 1) : `…${lines.slice(1 - most).toWellFormed()}`;
 }
 
 export const causeAttributes = (cause: Cause | undefined) => ({

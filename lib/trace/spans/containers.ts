@@ -1,8 +1,9 @@
-import { allContainers, statusOf } from '../../kube/fields.ts';
-import type { Pod, Termination } from '../../kube/objects.ts';
+import { allContainers, createdAt, statusOf } from '../../kube/fields.ts';
+import type { Container, Pod, Termination } from '../../kube/objects.ts';
+import { amountOf } from '../../kube/quantity.ts';
 import { clean } from '../../text.ts';
 import { type ContainerHistory, type PodHistory, podEnd } from '../history/pod-history.ts';
-import type { Run } from '../history/runs.ts';
+import { MOST_RUNS, type Run, startOf } from '../history/runs.ts';
 import { containerKey } from '../ids.ts';
 import type { Attributes, Stage } from '../span.ts';
 import { describe } from './causes.ts';
@@ -19,8 +20,8 @@ export function runFailed(container: ContainerHistory, run: Run): boolean {
   return run.exit !== undefined && run.exit.exitCode !== 0 && !wasShutDown;
 }
 
-/** Whether the container's restart policy lets it rest after this run. */
-function hasEndedForGood(pod: Pod, { spec }: ContainerHistory, { exit }: Run): boolean {
+/** Whether the container's restart policy rules out another run after this one. */
+export function hasEndedForGood(pod: Pod, { spec }: ContainerHistory, { exit }: Run): boolean {
   if (!exit || allContainers(pod.spec).some(({ restartPolicyRules }) => restartPolicyRules?.length)) return false;
   const policy = spec.restartPolicy ?? pod.spec.restartPolicy;
   return policy === 'Never' || (policy === 'OnFailure' && exit.exitCode === 0);
@@ -36,20 +37,42 @@ function runtimeAttributes({ metadata }: Pod, container: string, run: Run): Attr
   return {
     'container.id': id,
     'container.runtime.name': runtime,
-    'log.file.path': id && `/var/log/containers/${metadata.name}_${metadata.namespace}_${container}-${id}.log`,
+    'log.file.path': `/var/log/pods/${metadata.namespace}_${metadata.name}_${metadata.uid}/${container}/${run.attempt}.log`,
   };
+}
+
+function resourceAttributes({ resources }: Container): Attributes {
+  return {
+    'jobtracer.container.memory.request': amountOf(resources?.requests?.memory),
+    'jobtracer.container.memory.limit': amountOf(resources?.limits?.memory),
+    'jobtracer.container.cpu.request': amountOf(resources?.requests?.cpu),
+    'jobtracer.container.cpu.limit': amountOf(resources?.limits?.cpu),
+  };
+}
+
+/** For a container that ran out of memory, the limit that applied. With none, it was the node that ran out. */
+export function memoryLimitOf(pod: Pod, { resources }: Container, { reason }: Termination): string | undefined {
+  if (reason !== 'OOMKilled') return undefined;
+  const [own, shared] = [resources?.limits?.memory, pod.spec.resources?.limits?.memory];
+  if (own && amountOf(own)) return `memory limit ${own}`;
+  return shared ? `pod memory limit ${shared}` : 'no memory limit';
 }
 
 export const failedToStart = ({ reason }: Termination): boolean =>
   reason === 'StartError' || reason === 'ContainerCannotRun';
 
-/** A Job's author may have asked for logs in the pod's status. That is no consent to sending them elsewhere. */
-function mayHoldLogs({ spec }: ContainerHistory, { exit }: Run): boolean {
+/** With FallbackToLogsOnError a termination message may be log lines, which leave the cluster only with `failureLogs`. */
+export function mayHoldLogs({ spec }: ContainerHistory, { exit }: Run): boolean {
   const ranAndFailed = exit !== undefined && exit.exitCode !== 0 && !failedToStart(exit);
   return spec.terminationMessagePolicy === 'FallbackToLogsOnError' && ranAndFailed && Boolean(exit?.message);
 }
 
-function outcomeOf(container: ContainerHistory, run: Run, failureLogs: boolean): Pick<Stage, 'error' | 'attributes'> {
+function outcomeOf(
+  pod: Pod,
+  container: ContainerHistory,
+  run: Run,
+  failureLogs: boolean,
+): Pick<Stage, 'error' | 'attributes'> {
   if (!run.exit) {
     const message = 'The container was running when last seen, and its outcome is unknown';
     return { error: message, attributes: { exit_code: '', reason: 'Unknown', message, 'error.type': 'Unknown' } };
@@ -59,10 +82,9 @@ function outcomeOf(container: ContainerHistory, run: Run, failureLogs: boolean):
   const isWithheld = !failureLogs && mayHoldLogs(container, run);
   const shown = isWithheld ? '' : clean(message);
   const lastWords = shown.trim().split('\n').at(-1) ?? '';
+  const details = [`exit code ${exitCode}`, memoryLimitOf(pod, container.spec, run.exit)].filter(Boolean).join(', ');
   return {
-    error: failed
-      ? describe({ reason: `${reason || 'Error'} (exit code ${exitCode})`, message: lastWords })
-      : undefined,
+    error: failed ? describe({ reason: `${reason || 'Error'} (${details})`, message: lastWords }) : undefined,
     attributes: {
       exit_code: String(exitCode),
       reason,
@@ -74,6 +96,11 @@ function outcomeOf(container: ContainerHistory, run: Run, failureLogs: boolean):
   };
 }
 
+function kindOf(container: ContainerHistory): string {
+  if (isWorkloadSidecar(container)) return 'sidecar';
+  return container.isInit ? 'init' : 'main';
+}
+
 function runStage(
   history: PodHistory,
   container: ContainerHistory,
@@ -81,41 +108,44 @@ function runStage(
   isFinal: boolean,
   failureLogs: boolean,
 ): Stage {
-  const { pod } = history;
+  const { pod, events } = history;
   const { name, image } = container.spec;
   const run = container.runs[position] as Run;
   const next = container.runs[position + 1];
-  const closedBy = next ? next.start : podEnd(history);
+  const closedBy = (next && startOf(container, next, events)) ?? podEnd(history);
   const isClosed = closedBy !== undefined || hasEndedForGood(pod, container, run);
   const end = isClosed ? (run.end ?? closedBy) : undefined;
-  const outcome = run.exit || isClosed ? outcomeOf(container, run, failureLogs) : undefined;
+  const outcome = run.exit || isClosed ? outcomeOf(pod, container, run, failureLogs) : undefined;
   return {
     key: isFinal ? containerKey(name) : `run/${name}/${run.index}`,
     type: isFinal ? 'container' : 'run',
     name,
-    start: run.start ?? end ?? Date.parse(pod.metadata.creationTimestamp),
+    start: startOf(container, run, events) ?? end ?? createdAt(pod),
     end,
     error: outcome?.error,
     attributes: {
       ...outcome?.attributes,
       'k8s.container.name': name,
       'k8s.container.restart_count': run.index,
-      'jobtracer.container.kind': isWorkloadSidecar(container) ? 'sidecar' : container.isInit ? 'init' : 'main',
+      'jobtracer.container.kind': kindOf(container),
       ...imageAttributes(image),
       'container.image.id': statusOf(pod, name)?.imageID || undefined,
       ...runtimeAttributes(pod, name, run),
+      ...resourceAttributes(container.spec),
     },
   };
 }
 
 /**
  * A `container` stage for each container's final run, and a `run` stage for each other. In a new sandbox, as after a
- * reboot, an init container runs again. Its `container` span has been sent by then, and stays with the run it told of.
+ * reboot, an init container runs again. Its `container` span has been sent by then, so the key stays with that run.
  */
-export const containerStages = (history: PodHistory, failureLogs: boolean): Stage[] =>
+export const containerStages = (history: PodHistory, failureLogs: boolean, mostRuns = MOST_RUNS): Stage[] =>
   history.containers.flatMap((container) => {
     const final =
       container.runs.find((run) => run.exit?.exitCode === 0 && hasEndedForGood(history.pod, container, run)) ??
       container.runs.at(-1);
-    return container.runs.map((run, position) => runStage(history, container, position, run === final, failureLogs));
+    return container.runs.flatMap((run, position) =>
+      run === final || run.index < mostRuns ? runStage(history, container, position, run === final, failureLogs) : [],
+    );
   });

@@ -1,12 +1,13 @@
 import { batchOwner, createdAt, timeOf } from '../../kube/fields.ts';
-import { SCHEDULED_TIME } from '../../kube/names.ts';
+import { INSTANTIATE, SCHEDULED_TIME } from '../../kube/names.ts';
 import type { Job } from '../../kube/objects.ts';
-import { foldIntoEvents, latest } from '../history/events.ts';
-import { type JobEnding, type JobHistory, jobEnding, type Suspension } from '../history/job-history.ts';
+import { type JobContext, workloadName } from '../context.ts';
+import { foldIntoEvents } from '../history/events.ts';
+import { type JobEnding, type JobHistory, jobEnding } from '../history/job-history.ts';
 import type { Attributes, Stage } from '../span.ts';
-import { causeAttributes, describe } from './causes.ts';
+import { describe, lastLines } from './causes.ts';
 import type { PodFailure } from './pod-failure.ts';
-import { type RootCause, rootCause } from './root-cause.ts';
+import { type RootCause, rootCause, rootCauseAttributes } from './root-cause.ts';
 
 /** What the job span says about the Job's pods. */
 export interface PodSummary {
@@ -14,14 +15,26 @@ export interface PodSummary {
   omitted: number;
 }
 
-function errorOf(ending: JobEnding, cause: RootCause | undefined): string {
+const LONGEST_LOGS_IN_STATUS = 500;
+
+function errorOf(ending: JobEnding, cause: RootCause | undefined, failureLogs: boolean): string {
   const reason = ending.reason || ending.outcome;
   if (!cause) return describe({ reason, message: ending.message });
-  const story = cause.reason === reason ? cause.message : describe(cause);
-  return describe({ reason, message: cause.pod ? `pod ${cause.pod}: ${story}` : story });
+  const what = cause.reason === reason ? cause.message : describe(cause);
+  const summary = describe({ reason, message: cause.pod ? `pod ${cause.pod}: ${what}` : what });
+  return failureLogs && cause.logs ? `${summary}:\n${lastLines(cause.logs, LONGEST_LOGS_IN_STATUS)}` : summary;
 }
 
-/** Before Kubernetes 1.32 only the Job's name tells, in minutes since 1970. */
+function ownerAttributes({ metadata }: Job): Attributes {
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller) ?? metadata.ownerReferences?.[0];
+  return {
+    'jobtracer.owner.kind': owner?.kind,
+    'jobtracer.owner.name': owner?.name,
+    'jobtracer.cronjob.manual': metadata.annotations?.[INSTANTIATE] === 'manual' || undefined,
+  };
+}
+
+/** Before Kubernetes 1.32 there is no annotation, but the Job's name ends in the time, as minutes since 1970. */
 function scheduledTime({ metadata }: Job): number | undefined {
   const cronJob = batchOwner(metadata, 'CronJob');
   if (!cronJob) return undefined;
@@ -38,7 +51,7 @@ function scheduleAttributes(job: Job): Attributes {
   };
 }
 
-export function jobStage(history: JobHistory, pods: PodSummary): Stage {
+export function jobStage(history: JobHistory, pods: PodSummary, context: JobContext): Stage {
   const { job, events } = history;
   const ending = jobEnding(history);
   const failure = ending?.outcome === 'Complete' ? undefined : ending;
@@ -46,10 +59,10 @@ export function jobStage(history: JobHistory, pods: PodSummary): Stage {
   return {
     key: 'job',
     type: 'job',
-    name: job.metadata.name,
+    name: workloadName(context),
     start: createdAt(job),
     end: ending?.at,
-    error: failure && errorOf(failure, cause),
+    error: failure && errorOf(failure, cause, context.failureLogs),
     attributes: {
       // Empty for a Job that succeeded, as the tracepusher operator sends them.
       job_reason: failure?.reason ?? '',
@@ -60,33 +73,11 @@ export function jobStage(history: JobHistory, pods: PodSummary): Stage {
       'jobtracer.pods.succeeded': job.status?.succeeded ?? 0,
       'jobtracer.pods.failed': job.status?.failed ?? 0,
       'jobtracer.pods.omitted': pods.omitted,
-      'jobtracer.cause.pod': cause?.pod,
-      'jobtracer.cause.container': cause?.container,
-      'jobtracer.cause.reason': cause?.reason,
-      'jobtracer.cause.message': causeAttributes(cause).message,
-      'jobtracer.cause.exit_code': cause?.exitCode,
+      'jobtracer.job.failed_indexes': job.status?.failedIndexes || undefined,
+      ...rootCauseAttributes(cause, context.failureLogs),
+      ...ownerAttributes(job),
       ...scheduleAttributes(job),
     },
     events: foldIntoEvents(events.filter(({ reason }) => reason === 'FailedCreate')),
   };
-}
-
-/** A suspension that began and ended unseen: its Event has the start, and the condition the end. */
-function unseenSuspension({ job, events, suspensions }: JobHistory): Suspension[] {
-  const resumed = job.status?.conditions?.find(({ type, status }) => type === 'Suspended' && status === 'False');
-  const end = timeOf(resumed?.lastTransitionTime);
-  const start = latest(events.filter(({ reason }) => reason === 'Suspended'))?.last;
-  return start && end && start <= end && !suspensions.some((each) => each.end === end) ? [{ start, end }] : [];
-}
-
-export function suspensionStages(history: JobHistory): Stage[] {
-  const closed = new Map<number | undefined, Stage>();
-  for (const suspension of [...history.suspensions, ...unseenSuspension(history)]) {
-    // Keyed by the end, which is the one time that every replica reads from the same field.
-    const end = suspension.end ?? jobEnding(history)?.at;
-    const start = closed.get(end)?.start ?? suspension.start;
-    const key = `suspended/${(end ?? 0) / 1000}`;
-    closed.set(end, { key, type: 'wait', name: 'suspended', start, end, attributes: {} });
-  }
-  return [...closed.values()];
 }

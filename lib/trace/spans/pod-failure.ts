@@ -2,8 +2,8 @@ import { completionIndex, hasFinalPhase, trueCondition } from '../../kube/fields
 import { latest } from '../history/events.ts';
 import { type Cause, type ContainerHistory, type PodHistory, podEnd, stopRequest } from '../history/pod-history.ts';
 import type { Run } from '../history/runs.ts';
-import { describe, unwrap } from './causes.ts';
-import { failedToStart, isWorkloadSidecar, runFailed, wasSignalled } from './containers.ts';
+import { describe, lastLines, unwrap } from './causes.ts';
+import { failedToStart, isWorkloadSidecar, mayHoldLogs, memoryLimitOf, runFailed, wasSignalled } from './containers.ts';
 import { blockingWait, podWaits } from './waits.ts';
 
 export interface PodFailure extends Cause {
@@ -11,20 +11,28 @@ export interface PodFailure extends Cause {
   at: number;
   container?: string | undefined;
   exitCode?: number | undefined;
+  /** The container's last log lines. They may be sent only with `failureLogs`. */
+  logs?: string | undefined;
   index?: number | undefined;
   deletedAt?: number | undefined;
-  /** It had not failed until it was deleted, which may well be an effect of its Job's ending. */
+  /** It failed only because it was deleted, which may be an effect of its Job's ending and not the cause. */
   wasCutShort?: boolean;
 }
+
+const LONGEST_LOGS = 2048;
 
 type Finding = Omit<PodFailure, 'pod' | 'at'>;
 
 // The Job controller deletes a pod soon after the restart that is one too many.
 const RECOVERED_AFTER_MS = 30_000;
 
-export function disruption({ pod }: PodHistory): Finding | undefined {
-  const { reason, message = '' } = pod.status?.reason ? pod.status : (trueCondition(pod, 'DisruptionTarget') ?? {});
-  return reason ? { reason, message: message.trim() } : undefined;
+/** What stopped the pod from outside, such as an eviction, a preemption or its deadline. */
+export function disruption({ pod, events }: PodHistory): Finding | undefined {
+  // If the containers exit 0 when the kubelet evicts them, the status can lose the reason. The Event keeps it.
+  const source = pod.status?.reason
+    ? pod.status
+    : (events.find(({ reason }) => reason === 'Evicted') ?? trueCondition(pod, 'DisruptionTarget'));
+  return source?.reason ? { reason: source.reason, message: source.message?.trim() ?? '' } : undefined;
 }
 
 /** The container's last failure, unless that was its answer to being stopped, or it had long since recovered. */
@@ -50,23 +58,38 @@ function fatalProbe({ events }: PodHistory, name: string, run: Run): string | un
   return probe?.message.split(' ')[0]?.toLowerCase();
 }
 
+function findingOf(history: PodHistory, container: ContainerHistory, run: Run): Finding | undefined {
+  const { exit } = run;
+  if (!exit) return undefined;
+  const { name } = container.spec;
+  const { reason, exitCode, message = '' } = exit;
+  const probe = fatalProbe(history, name, run);
+  const limit = memoryLimitOf(history.pod, container.spec, exit);
+  const exited = `exited with code ${exitCode}${probe ? ` after a failed ${probe} probe` : ''}${limit ? ` (${limit})` : ''}`;
+  const what = failedToStart(exit) ? `could not start: ${unwrap(message)}` : exited;
+  const logs = mayHoldLogs(container, run) ? lastLines(message, LONGEST_LOGS) : undefined;
+  return { reason: reason || 'Error', message: `container ${name} ${what}`, container: name, exitCode, logs };
+}
+
 function failedContainer(history: PodHistory): Finding | undefined {
   const stoppedAt = stopRequest(history)?.at;
   const failures = history.containers.flatMap((container) => {
     const run = ownFailure(container, stoppedAt);
-    return run?.exit ? [{ container, run, exit: run.exit }] : [];
+    return run ? [{ container, run }] : [];
   });
   // A sidecar cannot fail its pod, and of the rest the first to fail is the likeliest cause.
   const rank = ({ container }: (typeof failures)[number]) => Number(isWorkloadSidecar(container));
   const [first] = failures.sort((a, b) => rank(a) - rank(b) || (a.run.end ?? 0) - (b.run.end ?? 0));
-  if (!first) return undefined;
-  const { name } = first.container.spec;
-  const { reason, exitCode, message = '' } = first.exit;
-  const probe = fatalProbe(history, name, first.run);
-  const exited = `exited with code ${exitCode}${probe ? ` after a failed ${probe} probe` : ''}`;
-  const what = failedToStart(first.exit) ? `could not start: ${unwrap(message)}` : exited;
-  return { reason: reason || 'Error', message: `container ${name} ${what}`, container: name, exitCode };
+  return first && findingOf(history, first.container, first.run);
 }
+
+/** The latest failed run of each container, in a pod that goes on. */
+export const failedRuns = (history: PodHistory): PodFailure[] =>
+  history.containers.flatMap((container) => {
+    const run = container.runs.findLast((each) => runFailed(container, each));
+    const finding = run && findingOf(history, container, run);
+    return finding ? { ...finding, pod: history.pod.metadata.name, at: run.end ?? 0 } : [];
+  });
 
 function neverStarted(history: PodHistory): Finding | undefined {
   const wait = blockingWait(podWaits(history));

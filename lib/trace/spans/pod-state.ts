@@ -27,7 +27,7 @@ function whyNotReady({ pod, containers, events }: PodHistory): Cause | undefined
 /** A pod's state in plain words. */
 export function podState(history: PodHistory): PodState {
   if (podHasEnded(history)) {
-    const why = podFailure(history);
+    const why = podFailure(history) ?? disruption(history);
     return { state: hasSucceeded(history) ? 'succeeded' : 'failed', ...(why && { why }) };
   }
   if (history.deletion) return { state: 'terminating', why: disruption(history) };

@@ -3,12 +3,15 @@ import { SIDECAR } from '../../kube/names.ts';
 import { foldIntoEvents } from '../history/events.ts';
 import { type JobHistory, motiveAt } from '../history/job-history.ts';
 import { type Cause, type PodHistory, podEnd } from '../history/pod-history.ts';
+import { MOST_RUNS } from '../history/runs.ts';
 import type { Stage } from '../span.ts';
 import { causeAttributes, failedBy } from './causes.ts';
 import { containerStages } from './containers.ts';
+import { sidecarAttributes, sidecarStopMs } from './own-sidecar.ts';
 import { podState } from './pod-state.ts';
-import { otherWarnings, waitStages } from './wait-stages.ts';
-import { podWaits } from './waits.ts';
+import { restartStages } from './restarts.ts';
+import { otherWarnings, terminateStage, waitStages } from './wait-stages.ts';
+import { podWaits, sidecarDelayMs } from './waits.ts';
 
 const MOTIVES = {
   suspended: 'when its Job was suspended',
@@ -22,8 +25,11 @@ function withMotive(why: Cause | undefined, { deletion }: PodHistory, job: JobHi
   return motive ? { reason: 'Deleted', message: `The pod was deleted ${MOTIVES[motive]}` } : why;
 }
 
-/** The pod's own stage, then everything under it. The `job` can tell why the pod was deleted. */
-export function podStages(history: PodHistory, failureLogs: boolean, job?: JobHistory): Stage[] {
+/**
+ * The pod's own stage, then everything under it. The `job` can tell why the pod was deleted. `mostRuns` is how many of
+ * a container's earlier runs get stages of their own.
+ */
+export function podStages(history: PodHistory, failureLogs: boolean, job?: JobHistory, mostRuns = MOST_RUNS): Stage[] {
   const { pod } = history;
   const waits = podWaits(history);
   const { state, why: cause } = podState(history);
@@ -40,8 +46,11 @@ export function podStages(history: PodHistory, failureLogs: boolean, job?: JobHi
       ...(failure?.attributes ?? causeAttributes(why)),
       'jobtracer.pod.state': state,
       'jobtracer.sidecar': pod.metadata.annotations?.[SIDECAR],
+      ...sidecarAttributes(sidecarDelayMs(history) + sidecarStopMs(history)),
     },
     events: foldIntoEvents(otherWarnings(history, waits)),
   };
-  return [own, ...waitStages(history, waits), ...containerStages(history, failureLogs)];
+  const before = [...waitStages(history, waits), ...restartStages(history, mostRuns)];
+  const runs = containerStages(history, failureLogs, mostRuns);
+  return [own, ...before, ...terminateStage(history, [...before, ...runs]), ...runs];
 }

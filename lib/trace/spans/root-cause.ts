@@ -2,9 +2,22 @@
 
 import { latest } from '../history/events.ts';
 import { type JobEnding, type JobHistory, motiveAt } from '../history/job-history.ts';
+import type { Attributes } from '../span.ts';
+import { causeAttributes } from './causes.ts';
 import type { PodFailure } from './pod-failure.ts';
 
 export type RootCause = Omit<PodFailure, 'pod' | 'at'> & { pod?: string };
+
+export function rootCauseAttributes(cause: RootCause | undefined, failureLogs: boolean): Attributes {
+  const { message } = causeAttributes(cause);
+  return {
+    'jobtracer.cause.pod': cause?.pod,
+    'jobtracer.cause.container': cause?.container,
+    'jobtracer.cause.reason': cause?.reason,
+    'jobtracer.cause.message': failureLogs && cause?.logs ? `${message}:\n${cause.logs}` : message,
+    'jobtracer.cause.exit_code': cause?.exitCode,
+  };
+}
 
 /** Indexes are listed as in `1,3-5`. */
 const isListed = (index: number, list: string): boolean =>

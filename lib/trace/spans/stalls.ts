@@ -1,19 +1,27 @@
 // Work that has not started may never end, and so never get a span. A stall is reported while it lasts.
 // Each function gives the stage that is due at its `end` if nothing changes before then.
 
-import { createdAt, endedPodCount, timeOf, trueCondition } from '../../kube/fields.ts';
+import { createdAt, endedPodCount, otherManager, timeOf, trueCondition } from '../../kube/fields.ts';
 import { earliest, latest } from '../history/events.ts';
 import { type JobHistory, jobEnding } from '../history/job-history.ts';
 import { type Cause, type PodHistory, podHasEnded } from '../history/pod-history.ts';
 import type { ClosedStage } from '../span.ts';
 import { failedBy } from './causes.ts';
 import { podState } from './pod-state.ts';
-import { blockingWait, podWaits } from './waits.ts';
+import { blockingWait, podWaits, type Wait } from './waits.ts';
 
 const SLOW_PULL_MS = 10 * 60_000;
 
 function stalled(start: number, afterMs: number, cause: Cause): ClosedStage {
   return { key: 'stalled', type: 'wait', name: 'stalled', start, end: start + afterMs, ...failedBy(cause) };
+}
+
+/** When the pod was free to start. A scheduling gate holds a pod by design, so that time does not count. */
+function freeSince({ pod, gates }: PodHistory, [schedule]: Wait[]): number | undefined {
+  // A replica that never saw the gates finds a pod that got its node late, with no complaint from the scheduler.
+  if (!gates && schedule?.cause && schedule.cause.reason !== 'SchedulingGated') return createdAt(pod);
+  const triedAt = earliest(schedule?.events ?? [])?.first ?? schedule?.over;
+  return triedAt ?? (schedule?.cause ? undefined : createdAt(pod));
 }
 
 export function podStall(history: PodHistory, afterMs: number): ClosedStage | undefined {
@@ -22,7 +30,8 @@ export function podStall(history: PodHistory, afterMs: number): ClosedStage | un
   const wait = blockingWait(waits);
   if (!wait) return undefined;
   // An init container that takes long is working, so a later container's time counts from its own turn.
-  const start = history.containers.some(({ runs }) => runs.length > 0) ? wait.start : createdAt(history.pod);
+  const start = history.containers.some(({ runs }) => runs.length > 0) ? wait.start : freeSince(history, waits);
+  if (start === undefined) return undefined;
   const cause = podState(history).why ?? { reason: 'NotStarted', message: 'The kubelet has given no reason' };
   if (wait.cause) return stalled(start, afterMs, cause);
   if (wait.name === 'pull image') return stalled(start, afterMs + SLOW_PULL_MS, cause);
@@ -39,7 +48,7 @@ export function jobStall(history: JobHistory, afterMs: number, lastPodEnd?: numb
   const { job, events } = history;
   const { active, startTime } = job.status ?? {};
   // The condition outlasts a resumption until the controller has set the new start time.
-  const isHeld = job.spec.suspend || trueCondition(job, 'Suspended') || job.spec.parallelism === 0;
+  const isHeld = job.spec.suspend || trueCondition(job, 'Suspended') || job.spec.parallelism === 0 || otherManager(job);
   if (isHeld || active || jobEnding(history)) return undefined;
   const since = Math.max(timeOf(startTime) ?? createdAt(job), lastPodEnd ?? 0);
   const refusals = events.filter(({ reason, last }) => reason === 'FailedCreate' && last >= since);

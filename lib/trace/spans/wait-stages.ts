@@ -45,17 +45,24 @@ function sidecarShutdown({ pod, containers }: PodHistory): PodHistory['deletion'
   return at > 0 ? { at, graceSeconds: gracePeriodOf(pod) } : undefined;
 }
 
-function terminateStage(history: PodHistory, end: number | undefined): Stage[] {
+/** `siblings` are the pod's other stages. */
+export function terminateStage(history: PodHistory, siblings: Stage[]): Stage[] {
+  const { pod, containers } = history;
+  if (scheduledAt(pod) === undefined) return [];
+  const end = podEnd(history);
   const request = stopRequest(history);
   const stop = request ?? sidecarShutdown(history);
-  if (!stop || scheduledAt(history.pod) === undefined) return [];
+  // A pod whose work is over is already stopping, even if the request or its removal comes later.
+  const idleSince = siblings.reduce((time, stage) => Math.max(time, stage.end ?? Infinity), 0);
+  if (!stop && (end === undefined || end <= idleSince)) return [];
+  const { at, graceSeconds } = stop ?? { at: idleSince, graceSeconds: gracePeriodOf(pod) };
   // The kill and the request are each rounded down to a second.
-  const killTime = stop.at + stop.graceSeconds * 1000 - 1000;
-  const killed = history.containers.findLast(({ runs }) => {
+  const killTime = at + graceSeconds * 1000 - 1000;
+  const killed = containers.findLast(({ runs }) => {
     const { exit, end: finish = 0 } = runs.at(-1) ?? {};
-    return wasKilled(exit) && finish >= Math.max(killTime, stop.at);
+    return stop && wasKilled(exit) && finish >= Math.max(killTime, at);
   });
-  const message = `Container ${killed?.spec.name} was killed, as it had not stopped after ${stop.graceSeconds} s`;
+  const message = `Container ${killed?.spec.name} was killed, as it had not stopped after ${graceSeconds} s`;
   const cause = killed && { reason: 'GracePeriodExceeded', message };
   // A sidecar that is killed once the work is over has cost time, but nothing has failed.
   const { error, attributes } = failedBy(request && cause);
@@ -64,13 +71,13 @@ function terminateStage(history: PodHistory, end: number | undefined): Stage[] {
       key: 'terminate',
       type: 'wait',
       name: 'terminate',
-      start: stop.at,
+      start: Math.min(at, idleSince),
       end,
       error,
       attributes: {
         ...attributes,
         ...causeAttributes(cause),
-        'jobtracer.grace_period.seconds': stop.graceSeconds,
+        'jobtracer.grace_period.seconds': graceSeconds,
         'jobtracer.grace_period.overran': killed !== undefined,
       },
     },
@@ -79,10 +86,10 @@ function terminateStage(history: PodHistory, end: number | undefined): Stage[] {
 
 export function waitStages(history: PodHistory, waits: Wait[]): Stage[] {
   const end = podEnd(history);
-  return [...waits.map((wait) => waitStage(wait, waits, end)), ...terminateStage(history, end)];
+  return waits.map((wait) => waitStage(wait, waits, end));
 }
 
-/** Warnings that no wait reports, such as failed probes. Our own sidecar is no part of the story. */
+/** Warnings that no wait reports, such as failed probes. Those about our own sidecar are left out. */
 export function otherWarnings({ pod, events }: PodHistory, waits: Wait[]): ObservedEvent[] {
   const reported = new Set(waits.flatMap((wait) => wait.events));
   const hasSidecar = pod.spec.initContainers?.some(isOurSidecar);

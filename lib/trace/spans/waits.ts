@@ -1,14 +1,18 @@
-import { createdAt } from '../../kube/fields.ts';
+import { createdAt, sidecarStatus } from '../../kube/fields.ts';
 import { earliest, latest, type ObservedEvent } from '../history/events.ts';
 import {
   type Cause,
   type ContainerHistory,
   type PodHistory,
+  podEnd,
   scheduledAt,
   stopRequest,
 } from '../history/pod-history.ts';
+import { firstTry } from '../history/runs.ts';
 import type { Attributes } from '../span.ts';
-import { imageAttributes, isWorkloadSidecar } from './containers.ts';
+import { isWorkloadSidecar } from './containers.ts';
+import { sidecarAttributes, sidecarObstacle, sidecarStartMs } from './own-sidecar.ts';
+import { containerPull, isAboutPull, PULL_ERROR, volumePulls } from './pulls.ts';
 
 /** Something that a pod waits for on its way to running. */
 export interface Wait {
@@ -23,62 +27,18 @@ export interface Wait {
   events: ObservedEvent[];
 }
 
-const PULL_ERROR =
-  /^(ErrImage\w+|ImagePullBackOff|InvalidImageName|ImageInspectError|RegistryUnavailable|SignatureValidationFailed)$/;
-
-/** The kubelet reports most pull errors under the general reasons Failed and BackOff. */
-function pullErrorIn({ reason, message }: ObservedEvent): string | undefined {
-  if (reason === 'InspectFailed') return 'InvalidImageName';
-  if (reason === 'BackOff') return message.startsWith('Back-off pulling') ? 'ImagePullBackOff' : undefined;
-  if (message.startsWith('Failed to pull')) return 'ErrImagePull';
-  return [reason, message.replace('Error: ', '')].find((word) => PULL_ERROR.test(word));
+function gateCause(gates: string[]): Cause {
+  const message = `Held by the scheduling ${gates.length > 1 ? 'gates' : 'gate'} ${gates.join(', ')}`;
+  return { reason: 'SchedulingGated', message };
 }
 
-const isAboutPull = (event: ObservedEvent): boolean =>
-  event.reason === 'Pulling' || event.reason === 'Pulled' || pullErrorIn(event) !== undefined;
-
-function scheduleWait({ pod, events }: PodHistory): Wait {
+function scheduleWait({ pod, events, gates }: PodHistory): Wait {
   const failures = events.filter(({ reason }) => reason === 'FailedScheduling');
   const unmet = pod.status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
-  const cause =
-    latest(failures) ?? (unmet && { reason: unmet.reason ?? 'Unschedulable', message: unmet.message ?? '' });
+  const fromStatus = unmet && { reason: unmet.reason ?? 'Unschedulable', message: unmet.message ?? '' };
+  const isGatesWait = gates && (!fromStatus || fromStatus.reason === 'SchedulingGated');
+  const cause = latest(failures) ?? (isGatesWait ? gateCause(gates) : fromStatus);
   return { key: 'schedule', name: 'schedule', start: createdAt(pod), over: scheduledAt(pod), cause, events: failures };
-}
-
-/** When the kubelet first tried the container. Only an Event still tells, if its first run was never seen. */
-function firstTry({ spec, runs }: ContainerHistory, events: ObservedEvent[]): number | undefined {
-  const started = events.filter(({ reason, container }) => reason === 'Started' && container === spec.name);
-  return (runs[0]?.index === 0 ? runs[0].start : undefined) ?? (runs.length > 0 ? earliest(started)?.first : undefined);
-}
-
-function pullCause({ obstacle }: ContainerHistory, errors: ObservedEvent[]): Cause | undefined {
-  // The others only say that the kubelet is backing off.
-  const telling = latest(errors.filter(({ message }) => !/^(Error: |Back-off)/.test(message)));
-  const fromStatus = obstacle && PULL_ERROR.test(obstacle.reason) ? obstacle : undefined;
-  const event = telling ?? (fromStatus ? undefined : latest(errors));
-  return event ? { reason: pullErrorIn(event) ?? event.reason, message: event.message } : fromStatus;
-}
-
-function pullWait(container: ContainerHistory, own: ObservedEvent[], turn: number, tried: number | undefined): Wait[] {
-  const { name, image } = container.spec;
-  const events = own.filter(isAboutPull);
-  const errors = events.filter(pullErrorIn);
-  const cause = pullCause(container, errors);
-  if (events.length === 0 && !cause) return [];
-  const pulled = earliest(events.filter(({ reason }) => reason === 'Pulled'));
-  const cached = pulled?.message.includes('already present');
-  return [
-    {
-      key: `pull/${name}`,
-      name: 'pull image',
-      start: earliest(events)?.first ?? turn,
-      over: pulled?.first ?? tried,
-      cause,
-      container: name,
-      attributes: { ...imageAttributes(image), 'jobtracer.image.cached': cached },
-      events: errors,
-    },
-  ];
 }
 
 function startWait(
@@ -106,7 +66,7 @@ function startWait(
 
 const NOT_ABOUT_STARTING = new Set(['FailedScheduling', 'Unhealthy', 'ProbeWarning']);
 
-/** A mount or a pull that the kubelet gives up fails in a new way, which would hide why it was stuck. */
+/** When a pod is stopped, its pending mount or pull fails with a new error, which would hide why it was stuck. */
 const isEffectOfStop = ({ isWarning, first, message }: ObservedEvent, stoppedAt = Number.POSITIVE_INFINITY): boolean =>
   isWarning && (first > stoppedAt || (first === stoppedAt && /not registered|context canceled/.test(message)));
 
@@ -139,19 +99,45 @@ function failedStartupProbe(
   );
 }
 
-// The kubelet looks at its containers once a second, and times are rounded down to one.
-const PROMPT_START_MS = 3000;
+/** When the kubelet came to the container itself, after the volumes, the sandbox and our sidecar. */
+function reachedAt({ events }: PodHistory, container: ContainerHistory): number | undefined {
+  const named = earliest(events.filter((event) => event.container === container.spec.name))?.first;
+  const tried = firstTry(container, events);
+  return named === undefined ? tried : Math.min(named, tried ?? named);
+}
+
+/** How long our sidecar held up the workload's first container. */
+export function sidecarDelayMs(history: PodHistory): number {
+  const [first] = history.containers;
+  return first && sidecarStatus(history.pod)
+    ? sidecarStartMs(history, reachedAt(history, first) ?? podEnd(history))
+    : 0;
+}
+
+const START_UNKNOWN = { reason: 'Unknown', message: 'The cluster no longer says when the container first started' };
+
+/** For a container that has run, when neither its status nor an Event says since when. */
+function unknownStart(history: PodHistory, container: ContainerHistory, turn: number): Wait[] {
+  const over = container.runs[0]?.start ?? podEnd(history);
+  if (over === undefined || over <= turn) return [];
+  return [{ ...startWait(container, [], turn, over), cause: START_UNKNOWN }];
+}
 
 function containerWaits(history: PodHistory, container: ContainerHistory, turn: number): Wait[] {
   const tried = firstTry(container, history.events);
-  if (tried === undefined && container.runs.length > 0) return [];
+  if (tried === undefined && container.runs.length > 0) return unknownStart(history, container, turn);
   const events = eventsBefore(history, container, tried);
-  const pull = pullWait(container, events, turn, tried);
+  const pull = containerPull(container, events, history.events, { turn, tried });
   const start = startWait(container, events, turn, tried);
+  if (container === history.containers[0]) {
+    if (tried !== undefined || pull.length === 0)
+      start.cause ??= sidecarObstacle(history, reachedAt(history, container));
+    start.attributes = sidecarAttributes(sidecarDelayMs(history));
+    return [start, ...volumePulls(history.events, { turn, tried }), ...pull];
+  }
   if (tried !== undefined || pull.length === 0) start.cause ??= failedStartupProbe(history, container);
-  // Later containers get a start wait only if it has something to say.
-  const wasPrompt = tried !== undefined && tried - turn <= PROMPT_START_MS && !start.cause;
-  return container !== history.containers[0] && wasPrompt ? pull : [start, ...pull];
+  // A later container gets a start wait only if it has a length or a cause.
+  return tried !== undefined && tried <= turn && !start.cause ? pull : [start, ...pull];
 }
 
 /** When an init container lets the next one start. */

@@ -20,13 +20,14 @@
   "JOBTRACER_COLLECTORS_PER_NAMESPACE" .Values.collectorsPerNamespace
   "JOBTRACER_STALL_SECONDS" .Values.stallSeconds
   "JOBTRACER_SCHEDULE_TIME_ZONE" .Values.scheduleTimeZone
+  "JOBTRACER_PROGRESS_SECONDS" .Values.progressSeconds
   "JOBTRACER_SPAN_BUDGET" .Values.spanBudget
   "JOBTRACER_BREAKER_SECONDS" .Values.breakerSeconds
   "JOBTRACER_LOG_LEVEL" .Values.logLevel
   "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.collector.endpoint
   "OTEL_EXPORTER_OTLP_PROTOCOL" .Values.collector.protocol
 }}
-{{- if $value }}
+{{- if or $value (eq (toJson $value) "0") }}
 - name: {{ $name }}
   {{- /* quote alone would write a million as 1e+06. */}}
   value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}

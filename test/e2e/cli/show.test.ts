@@ -43,7 +43,7 @@ t.test('a failed Job has the spans that the service sent, and its root cause', a
   const { name } = (await podOf(created)).metadata;
   t.match(text, `Trace  ${'ab'.repeat(16)}\n`);
   t.match(text, `✗ BackoffLimitExceeded: pod ${name}: `);
-  t.match(text, `└─ pod ${name} `);
+  t.match(text, `├─ pod ${name} `);
   t.match(text, '─ fetch (init) ');
   t.match(text, '─ pull busybox:local ');
   t.match(text, '✗ Error (exit code 3): no disk');

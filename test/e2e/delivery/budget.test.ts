@@ -44,7 +44,7 @@ t.test('a wide Indexed Job stays under 5 MB, with all of its failed pods', { tim
   t.ok(pods.length < PODS / 2);
   t.equal(spanNamed(spans, 'wide').attributes['jobtracer.pods.omitted'], PODS - pods.length);
   t.equal(ofType(spans, 'container').length, pods.length * CONTAINERS, 'a pod is there whole or not at all');
-  const shown = new Set(pods.map(({ attributes }) => attributes['k8s.pod.uid']));
+  const shown = new Set(pods.map(({ resource }) => resource['k8s.pod.uid']));
   const left = (await podsOf(job)).filter(({ metadata }) => !shown.has(metadata.uid));
   t.ok(left.every(({ metadata }) => metadata.annotations['tracepusher/sidecar'] === 'over-budget'));
   t.ok((await metric('jobtracer_spans_dropped_total{cause="budget"}')) > 0);

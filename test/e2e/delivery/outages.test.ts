@@ -100,7 +100,7 @@ for (const protocol of PROTOCOLS) {
   });
 
   t.test(`${protocol}: a refused span is counted and reported, and costs no other span of its request`, async (t) => {
-    const isBad = ({ name, attributes }) => name === 'main' && attributes['k8s.job.name'] === 'bad';
+    const isBad = ({ name, resource }) => name === 'main' && resource['k8s.job.name'] === 'bad';
     const receiver = await startReceiver(t, { protocol, answer: () => ({ status: statuses.busy }) });
     const series = 'jobtracer_spans_dropped_total{cause="refused"}';
     const before = await metric(series);

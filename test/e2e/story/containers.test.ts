@@ -12,7 +12,7 @@ import {
   untilStopped,
 } from '../../support/index.ts';
 import { sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace, SCRATCH } from './record.ts';
+import { causeOf, recordedNamespace, SCRATCH, shown } from './record.ts';
 
 t.jobs = 12;
 const ns = await recordedNamespace(t);
@@ -53,11 +53,16 @@ t.test("the workload's own sidecars are no error at shutdown, and the wait for t
 });
 
 t.test('of several containers, the one that ran out of memory is named', async (t) => {
-  const { root } = await ns.story(
+  const { root, spans, job } = await ns.story(
     t,
     await ns.run('hungry', { containers: [container('fine'), outOfMemory('render')] }),
   );
-  t.match(root.error, /^BackoffLimitExceeded: pod hungry-\w+: OOMKilled: container render exited with code 137$/);
+  t.match(
+    root.error,
+    /^BackoffLimitExceeded: pod hungry-\w+: OOMKilled: container render exited with code 137 \(memory limit 16Mi\)$/,
+  );
+  t.equal(spanNamed(spans, 'render').attributes['jobtracer.container.memory.limit'], 16 * 2 ** 20);
+  t.match(await shown(job), '✗ OOMKilled (exit code 137, memory limit 16Mi)');
 });
 
 t.test('a command that is not found is named', async (t) => {
@@ -79,6 +84,13 @@ t.test('each restart is a run span, with its own log file', async (t) => {
   t.strictSame(outline(spans), ['main 0 run 1 ERROR', 'main 1 run 2 ERROR', 'main 2 container 0 OK']);
   t.equal(new Set(spans.flatMap(({ attributes }) => attributes['log.file.path'] ?? [])).size, 3);
   t.equal(spanNamed(spans, 'start').end, ofType(spans, 'run')[0].start);
+  const backoff = spans.findLast(({ name }) => name === 'backoff');
+  t.hasStrict(backoff, {
+    start: ofType(spans, 'run')[1].end,
+    end: spanNamed(spans, 'main', 'container').start,
+    parentSpanId: spanNamed(spans, 'pod').spanId,
+    attributes: { message: 'container main exited with code 2' },
+  });
 });
 
 t.test('runs are kept when the controller deletes the pod for restarting', async (t) => {
@@ -134,7 +146,7 @@ t.test('a span names its log file on the node, and holds no log unless asked to'
   ];
   const { spans, pods } = await ns.story(t, await ns.run('private', { containers }));
   const { attributes } = spanNamed(spans, 'plain');
-  const path = `/var/log/containers/${pods[0].metadata.name}_${ns.name}_plain-${attributes['container.id']}.log`;
+  const path = `/var/log/pods/${ns.name}_${pods[0].metadata.name}_${pods[0].metadata.uid}/plain/0.log`;
   t.hasStrict(attributes, { 'log.file.path': path, 'container.runtime.name': 'containerd' });
   t.match(readFileSync(path, 'utf8'), 'password=hunter2');
   t.match(JSON.stringify(pods[0].status), 'hunter2', "the author's own setting put logs in the status");
@@ -146,10 +158,12 @@ t.test('failureLogs puts the last lines of a failed container in its span, clean
   const open = await recordedNamespace(t, { labelled: true, tracer: { failureLogs: true } });
   await untilObject(open.tracer, 'to be seen', ({ status }) => status?.conditions);
   const containers = [container('fails', NOISY), container('succeeds', 'echo chatter')];
-  const { spans } = await open.story(t, await open.run('open', { containers }));
+  const { spans, root, job } = await open.story(t, await open.run('open', { containers }));
   t.hasStrict(spanNamed(spans, 'fails'), {
     error: 'Error (exit code 1): fatal: disk full',
     attributes: { message: 'password=hunter2\nfatal: disk full\n' },
   });
+  t.equal(causeOf(root).message, 'container fails exited with code 1:\npassword=hunter2\nfatal: disk full');
+  t.match(await shown(job), /✗ BackoffLimitExceeded: .*password=hunter2.*fatal: disk full.*─ pod /s);
   t.equal(spanNamed(spans, 'succeeds').attributes.message, '');
 });

@@ -11,10 +11,11 @@ import {
   spanNamed,
   spansUntil,
   until,
+  untilObject,
   untilStopped,
 } from '../../support/index.ts';
 import { addResource, sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace } from './record.ts';
+import { causeOf, recordedNamespace, shown } from './record.ts';
 
 t.jobs = 12;
 const ns = await recordedNamespace(t);
@@ -125,9 +126,24 @@ t.test('an eviction through the API is named', async (t) => {
 t.test('an eviction by the kubelet is named', async (t) => {
   const resources = { limits: { 'ephemeral-storage': '1Mi' } };
   const containers = [container('main', `head -c 4000000 /dev/zero > /tmp/big; ${untilStopped()}`, { resources })];
-  const { root, pods } = await ns.story(t, await ns.run('bloated', { containers }));
+  const { root, pods, spans, job } = await ns.story(t, await ns.run('bloated', { containers }));
   t.hasStrict(causeOf(root), { container: 'main', reason: 'Evicted', message: pods[0].status.message.trim() });
   t.match(root.error, /ephemeral/);
+  // The kubelet often loses the container here, and its status then has no times.
+  const { start, end } = spanNamed(spans, 'main');
+  t.ok(end > start);
+  t.match(await shown(job), /─ main +[1-9][\d.]*s /);
+});
+
+t.test('a pod that is evicted and exits 0 says that it was evicted', async (t) => {
+  // Without the sidecar, the kubelet is less likely to lose the exit code.
+  const bare = await recordedNamespace(t, { labelled: true, tracer: { sidecar: 'Never' } });
+  await untilObject(bare.tracer, 'to be seen', ({ status }) => status?.conditions);
+  const resources = { limits: { 'ephemeral-storage': '1Mi' } };
+  const containers = [container('main', `head -c 4000000 /dev/zero > /tmp/big; ${untilStopped(0)}`, { resources })];
+  const { spans, job } = await bare.story(t, await bare.run('polite', { containers }));
+  t.match(spanNamed(spans, 'pod').attributes, { reason: 'Evicted', message: /ephemeral/ });
+  t.match(await shown(job), /─ pod polite.*\n.*Evicted: .*ephemeral/);
 });
 
 t.test('a preemption is named', async (t) => {
@@ -161,7 +177,7 @@ t.test('a container that is running at a force deletion ends there, outcome unkn
   await until('the pod to go', async () => !(await api.read(pod)));
   await api.delete(job);
   const { spans } = await ns.story(t, job);
-  const main = spans.find(({ name, attributes }) => name === 'main' && attributes['k8s.pod.uid'] === pod.metadata.uid);
+  const main = spans.find(({ name, resource }) => name === 'main' && resource['k8s.pod.uid'] === pod.metadata.uid);
   t.hasStrict(main, {
     start: Date.parse(pod.status.containerStatuses[0].state.running.startedAt),
     status: 'ERROR',

@@ -15,7 +15,7 @@ import {
   untilStopped,
 } from '../../support/index.ts';
 import { sharedFolder } from './node.ts';
-import { causeOf, recordedNamespace } from './record.ts';
+import { causeOf, recordedNamespace, shown } from './record.ts';
 
 t.jobs = 10;
 const ns = await recordedNamespace(t);
@@ -26,16 +26,24 @@ const byIndex = (spans) =>
 t.test('a retry that succeeds leaves the failed pod an error, and the Job not', async (t) => {
   const shared = sharedFolder(t);
   const containers = [container('main', 'mkdir /shared/tried && exit 3; true', shared.container)];
-  const { spans, root } = await ns.story(
-    t,
-    await ns.run('retry', { containers, pod: shared.pod, spec: { backoffLimit: 1 } }),
-  );
+  const {
+    spans,
+    root,
+    job: retried,
+  } = await ns.story(t, await ns.run('retry', { containers, pod: shared.pod, spec: { backoffLimit: 1 } }));
   t.strictSame(
     ofType(spans, 'pod').map(({ error }) => error),
     ['Error: container main exited with code 3', undefined],
   );
   t.hasStrict(root, { status: 'OK', attributes: { 'jobtracer.pods.failed': 1, 'jobtracer.pods.succeeded': 1 } });
   t.strictSame(causeOf(root), {});
+  const [first, second] = ofType(spans, 'pod');
+  const message = `pod ${first.resource['k8s.pod.name']}: ${first.error}`;
+  const backoff = { start: first.end, end: second.start, parentSpanId: root.spanId, attributes: { message } };
+  t.hasStrict(spanNamed(spans, 'backoff'), backoff);
+  t.hasStrict(spanNamed(spans, 'finish'), { start: second.end, end: root.end, parentSpanId: root.spanId });
+  t.ok(first.attributes['jobtracer.sidecar.seconds'] + second.attributes['jobtracer.sidecar.seconds'] > 0);
+  t.match(await shown(retried), /jobtracer's sidecar.*├─ backoff .*· PodFailed: .*└─ finish /s);
 });
 
 t.test('a parallel Job blames the pod that failed, not those that it then stopped', async (t) => {
@@ -49,7 +57,7 @@ t.test('a parallel Job blames the pod that failed, not those that it then stoppe
   );
   const reasons = Object.groupBy(ofType(spans, 'pod'), ({ attributes }) => attributes.reason);
   t.strictSame(Object.keys(reasons).sort(), ['Deleted', 'Error']);
-  const pod = reasons.Error[0].attributes['k8s.pod.name'];
+  const pod = reasons.Error[0].resource['k8s.pod.name'];
   t.equal(root.error, `BackoffLimitExceeded: pod ${pod}: Error: container main exited with code 5`);
   t.hasStrict(causeOf(root), { pod, container: 'main', reason: 'Error', exit_code: 5 });
 });
@@ -83,6 +91,8 @@ t.test('a Job with failed indexes blames an index that failed for good', async (
   const { spans, root } = await ns.story(t, created);
   t.strictSame(byIndex(ofType(spans, 'container')), ['0 ERROR', '1 ERROR', '1 OK']);
   t.match(root.error, /^FailedIndexes: pod shards-0-\w+: Error: container main exited with code 42$/);
+  t.equal(root.attributes['jobtracer.job.failed_indexes'], '0');
+  t.match(await shown(created), /^Failed +indexes 0$/m);
 });
 
 t.test('a pod failure policy names its pod', async (t) => {
@@ -108,7 +118,8 @@ t.test("a CronJob's Job says whose it is, and how late it began", async (t) => {
     'jobtracer.cronjob.scheduled_time': scheduled.toISOString(),
     'jobtracer.cronjob.delay_seconds': (root.start - scheduled) / 1000,
   });
-  const owners = spans.map(({ attributes }) => `${attributes['k8s.cronjob.name']} ${attributes['k8s.cronjob.uid']}`);
+  t.hasStrict(root, { name: 'hourly', attributes: { 'jobtracer.owner.kind': 'CronJob' } });
+  const owners = spans.map(({ resource }) => `${resource['k8s.cronjob.name']} ${resource['k8s.cronjob.uid']}`);
   t.strictSame(new Set(owners), new Set([`hourly ${cronJob.metadata.uid}`]));
 });
 
@@ -145,7 +156,8 @@ t.test('a Job that is deleted the moment it ends keeps its whole story', async (
   await until('the Job to go', async () => !(await api.read(created)));
   const { spans, root } = await ns.story(t, created);
   t.hasStrict(causeOf(root), { container: 'main', exit_code: 2 });
-  t.strictSame(spans.map(({ name }) => name).sort(), ['fleeting', 'main', 'pod', 'pull image', 'schedule', 'start']);
+  const names = spans.map(({ name }) => name).filter((name) => name !== 'create pod');
+  t.strictSame(names.sort(), ['finish', 'fleeting', 'main', 'pod', 'pull image', 'schedule', 'start']);
 });
 
 t.test('a Job with a manual selector is traced, though its pods have no label of the Job', async (t) => {

@@ -1,7 +1,10 @@
 // Holds each trace to the cluster's own record, which a watch keeps for objects that are deleted.
 import { spawn } from 'node:child_process';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { waterfall } from '../../../cli/waterfall.ts';
+import { commandAt } from '../../support/command.ts';
+import { unexplained } from '../../support/coverage.ts';
 import {
   assertOneTree,
   containerIdOf,
@@ -11,6 +14,7 @@ import {
   isDelivered,
   namespace,
   ofType,
+  ROOT,
   until,
 } from '../../support/index.ts';
 import { undocumentedIn } from '../../support/span-docs.ts';
@@ -49,7 +53,7 @@ function expectedRuns(pod) {
 
 function assertPod(t, pod, spans) {
   const { name, uid, creationTimestamp } = pod.metadata;
-  const own = spans.filter((span) => span.attributes['k8s.pod.uid'] === uid);
+  const own = spans.filter((span) => span.resource['k8s.pod.uid'] === uid);
   const [podSpan] = ofType(own, 'pod');
   const status = pod.status.phase === 'Succeeded' ? 'OK' : 'ERROR';
   t.hasStrict(podSpan, { start: Date.parse(creationTimestamp), status }, `${name} has its span`);
@@ -70,7 +74,7 @@ function assertJob(t, job, spans) {
   const wasDeletedFirst = job.metadata.deletionTimestamp < condition?.lastTransitionTime;
   const ending = wasDeletedFirst ? { type: 'Deleted', lastTransitionTime: job.metadata.deletionTimestamp } : condition;
   const expected = {
-    name: job.metadata.name,
+    resource: { 'k8s.job.name': job.metadata.name },
     start: Date.parse(job.metadata.creationTimestamp),
     status: ending?.type === 'Complete' ? 'OK' : 'ERROR',
     ...(ending && { end: Date.parse(ending.lastTransitionTime) }),
@@ -81,10 +85,16 @@ function assertJob(t, job, spans) {
 
 /** Whether a pod has its span, and one for each container that was started. */
 function isTold(pod, spans) {
-  const own = spans.filter((span) => span.attributes['k8s.pod.uid'] === pod.metadata.uid);
+  const own = spans.filter((span) => span.resource['k8s.pod.uid'] === pod.metadata.uid);
   const started = statusesOf(pod).filter(({ containerID }) => containerID);
   return hasEnded(pod) && ofType(own, 'pod').length > 0 && ofType(own, 'container').length >= started.length;
 }
+
+const jobtracer = commandAt(process.execPath, join(ROOT, 'cli/main.ts'));
+
+/** What `jobtracer show` draws of the Job, wide enough that no line is wrapped. */
+export const shown = ({ metadata }, env?) =>
+  jobtracer(['show', metadata.name, '-n', metadata.namespace], { env: { COLUMNS: '400', ...env } });
 
 /** A namespace whose `story(t, job)` waits for a whole trace and checks it. DRAW=1 prints each one. */
 export async function recordedNamespace(t, options?) {
@@ -99,6 +109,9 @@ export async function recordedNamespace(t, options?) {
     const pods = [...allPods.values()].filter(({ owner }) => owner === uid);
     const spans = await defaultCollector.spansOf(job);
     const isWhole = ofType(spans, 'job').length > 0 && pods.every((pod) => isTold(pod, spans));
+    // A deleted Job gets no mark, and its last wait may follow its own span.
+    if (isWhole && job.isGone && Date.now() < ofType(spans, 'job')[0].arrived + 10_000 && unexplained(spans).length > 0)
+      return undefined;
     return isWhole && { job, pods, spans };
   }
 
@@ -109,6 +122,7 @@ export async function recordedNamespace(t, options?) {
     if (process.env.DRAW) console.error(`${waterfall(spans, { width: 130, colour: false })}\n`);
     assertOneTree(t, spans, treeOptions);
     assertJob(t, job, spans);
+    t.strictSame(unexplained(spans), [], 'every second is explained');
     t.equal(ofType(spans, 'pod').length, pods.length, 'one span for each pod');
     for (const pod of pods) assertPod(t, pod, spans);
     t.strictSame(undocumentedIn(spans), [], 'the manual lists all of it');

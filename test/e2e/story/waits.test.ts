@@ -7,6 +7,7 @@ import {
   api,
   container,
   eventsOf,
+  ifOlderThan,
   namespace,
   ofType,
   podOf,
@@ -16,7 +17,7 @@ import {
   untilStopped,
 } from '../../support/index.ts';
 import { NODE, sharedFolder, startRegistry } from './node.ts';
-import { causeOf, recordedNamespace } from './record.ts';
+import { causeOf, recordedNamespace, shown } from './record.ts';
 import { startSecondService } from './second-service.ts';
 
 const STALL_MS = 6000;
@@ -36,6 +37,8 @@ const eventOf = (object, pattern) =>
 
 const stallOf = async (job) =>
   spanNamed(await spansUntil(job, (spans) => spans.some(({ name }) => name === 'stalled'), impatient), 'stalled');
+
+const stallsOf = async (job) => (await impatient.spansOf(job)).filter(({ name }) => name === 'stalled');
 
 /** Runs a Job until an Event shows its pod to be stuck, and then lets its deadline pass. */
 async function stuck(t, name, options, pattern) {
@@ -83,11 +86,12 @@ t.test('waits are sent as they end, so a Job that outlives its Events keeps them
   const shared = sharedFolder(t);
   const containers = [shared.waiter('main')];
   const job = await ns.run('long', { containers, pod: shared.pod });
-  const early = await spansUntil(job, (spans) => spans.length === 3);
+  const ofPod = (spans) => ofType(spans, 'wait').filter(({ resource }) => resource['k8s.pod.uid']);
+  const early = ofPod(await spansUntil(job, (spans) => ofPod(spans).length === 3));
   t.strictSame(early.map(({ name }) => name).sort(), ['pull image', 'schedule', 'start']);
   for (const event of await eventsOf(await podOf(job))) await api.delete(event);
   shared.touch('go');
-  t.strictSame(ofType((await ns.story(t, job)).spans, 'wait'), early);
+  t.strictSame(ofPod((await ns.story(t, job)).spans), early);
 });
 
 t.test('a pod that never gets a node is the cause at the deadline', async (t) => {
@@ -97,11 +101,25 @@ t.test('a pod that never gets a node is the cause at the deadline', async (t) =>
   t.match(root.error, /^DeadlineExceeded: pod huge-\w+: FailedScheduling: .*Insufficient cpu/);
 });
 
-t.test('a Job that is deleted while it is stuck says on what', async (t) => {
+t.test('a scheduling gate is no stall, and a Job that is deleted behind one says so', async (t) => {
   const job = await ns.run('given-up', { pod: { schedulingGates: [{ name: 'example.com/approval' }] } });
-  t.match((await stallOf(job)).error, /^SchedulingGated: /);
+  await sleep(STALL_MS + 2000);
+  t.match(await shown(job), '· waiting: SchedulingGated: Held by the scheduling gate example.com/approval');
+  t.strictSame(await stallsOf(job), []);
   await api.delete(job);
   t.match((await ns.story(t, job)).root.error, /^Deleted: pod given-up-\w+: SchedulingGated: /);
+});
+
+t.test('a Job that another controller manages is no stall', { skip: await ifOlderThan(32) }, async (t) => {
+  const job = await ns.run('remote', { spec: { managedBy: 'example.com/far' } });
+  await sleep(STALL_MS + 2000);
+  t.match(await shown(job), /─ create pod .*>\n.*· ManagedBy: The Job is run by example.com\/far/);
+  t.strictSame(await stallsOf(job), []);
+  await api.delete(job);
+  t.hasStrict(spanNamed((await ns.story(t, job)).spans, 'create pod'), {
+    status: 'OK',
+    attributes: { reason: 'ManagedBy' },
+  });
 });
 
 t.test('a pull that fails and then succeeds is one wait, with its errors', async (t) => {
@@ -138,6 +156,10 @@ t.test('a slow pull shows its time, and is no stall', async (t) => {
   gate.resolve();
   const pull = spanNamed((await ns.story(t, job)).spans, 'pull image');
   t.ok(pull.end - pull.start > STALL_MS);
+  const { 'jobtracer.image.pull_ms': ms, 'jobtracer.image.size_bytes': bytes } = pull.attributes;
+  const { message } = await eventOf(await podOf(job), /^Pulled: Successfully/);
+  t.match(message, `(${ms / 1000}s including waiting). Image size: ${bytes} bytes`);
+  t.match(await shown(job), /─ pull slow:v1 .*\n.*· [\d.]+ [kM]B in [\d.]+s/);
   const spans = await spansUntil(job, (spans) => ofType(spans, 'job').length, impatient);
   t.strictSame(
     spans.filter(({ name, end }) => name === 'stalled' && end > knownAt && end < pull.end + STALL_MS),
@@ -225,7 +247,8 @@ t.test('a Job whose pods a quota refuses stalls, and has the refusals as one eve
     async () => (await eventsOf(job)).filter(({ reason }) => reason === 'FailedCreate').length > 1,
   );
   await api.patch(job, { spec: { activeDeadlineSeconds: 1 } });
-  const { root } = await ns.story(t, job);
+  const { root, spans } = await ns.story(t, job);
+  t.match(spanNamed(spans, 'create pod'), { start: root.start, end: root.end, error: /exceeded quota: full/ });
   t.match(root.error, /^DeadlineExceeded: FailedCreate: .*exceeded quota: full/);
   t.strictSame(
     root.events.map(({ name }) => name),
@@ -242,7 +265,7 @@ t.test('a Job stalls when a quota refuses its second pod', async (t) => {
   const quota = await own.create({ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'one' }, spec });
   await until('the quota', async () => (await api.read(quota)).status.used);
   const job = await own.run('halfway', { spec: { completions: 2 } });
-  const isJobsStall = ({ name, attributes }) => name === 'stalled' && !attributes['k8s.pod.uid'];
+  const isJobsStall = ({ name, resource }) => name === 'stalled' && !resource['k8s.pod.uid'];
   const spans = await spansUntil(job, (all) => all.some(isJobsStall), receiver);
   t.match(spans.find(isJobsStall).error, /^FailedCreate: .*exceeded quota: one/);
   t.ok(spans.find(isJobsStall).start >= spanNamed(spans, 'pod').end);

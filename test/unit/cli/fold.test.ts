@@ -11,7 +11,10 @@ const span = (spanId, parentSpanId, end, attributes, error?) => ({
   error,
 });
 const pod = (name, end, state, reason?) => [
-  span(name, 'job', end, { type: 'pod', 'k8s.pod.name': name, 'jobtracer.pod.state': state, reason }, reason),
+  {
+    ...span(name, 'job', end, { type: 'pod', 'jobtracer.pod.state': state, reason }, reason),
+    resource: { 'k8s.pod.name': name },
+  },
   span(`${name}/main`, name, end, { type: 'container' }),
 ];
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index)).flat();

@@ -2,7 +2,8 @@ import { stripVTControlCharacters } from 'node:util';
 import * as fc from 'fast-check';
 import stringWidth from 'string-width';
 import t from 'tap';
-import { formatDuration, waterfall } from '../../../cli/waterfall.ts';
+import { formatDuration } from '../../../cli/text.ts';
+import { waterfall } from '../../../cli/waterfall.ts';
 
 const span = (name, parent, type, start, end, error?) => ({
   traceId: 'trace',
@@ -105,7 +106,10 @@ t.test('a row says which pod, image or run it is, and how a pod that is still go
   const image = { 'container.image.name': 'registry.example.com/team/app', 'container.image.tags': ['v2'] };
   const run = span('fetch', 'pod', 'run', 0, 2);
   const spans = [
-    going(span('pod', undefined, 'pod', 0, 4), { ...state, 'k8s.pod.name': 'a-very-long-job-name-17-x7k2p' }),
+    {
+      ...going(span('pod', undefined, 'pod', 0, 4), state),
+      resource: { 'k8s.pod.name': 'a-very-long-job-name-17-x7k2p' },
+    },
     { ...run, attributes: { type: 'run', 'jobtracer.container.kind': 'init', 'k8s.container.restart_count': 0 } },
     going(span('pull image', 'pod', 'wait', 2, 4), image),
   ];
@@ -114,6 +118,14 @@ t.test('a row says which pod, image or run it is, and how a pod that is still go
     '│ · waiting: ErrImagePull: not found',
     '├─ fetch (init, run 1)     2.0s ███████',
     '└─ pull app:v2             2.0s        ░░░░░░>',
+  ]);
+});
+
+t.test("the log lines in a Job's cause keep their line breaks", async (t) => {
+  t.strictSame(draw([span('job', undefined, 'job', 0, 1, 'code 1:\none\ntwo')]).slice(1), [
+    '✗ code 1:',
+    '  one',
+    '  two',
   ]);
 });
 

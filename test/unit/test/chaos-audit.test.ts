@@ -18,6 +18,8 @@ function story() {
     attributes: {
       type,
       exit_code: '0',
+    },
+    resource: {
       'k8s.job.name': 'report',
       'k8s.job.uid': job.metadata.uid,
       'k8s.pod.uid': parentSpanId && pod.metadata.uid,
@@ -44,12 +46,12 @@ function addPod({ pod, spans }, names, ending) {
   const uid = crypto.randomUUID();
   const start = BEGAN + 1000;
   const copies = spans
-    .filter(({ name, attributes }) => names.includes(name) && attributes['k8s.pod.uid'] === pod.metadata.uid)
+    .filter(({ name, resource }) => names.includes(name) && resource['k8s.pod.uid'] === pod.metadata.uid)
     .map((span) => ({
       ...span,
       ...{ start, spanId: `${uid} ${span.spanId}`, parentSpanId: span.name === 'pod' ? 'job' : `${uid} pod` },
       ...(span.name === 'pod' && ending),
-      attributes: { ...span.attributes, 'k8s.pod.uid': uid },
+      resource: { ...span.resource, 'k8s.pod.uid': uid },
     }));
   spans.push(...copies);
   return { ...pod, metadata: { ...pod.metadata, uid, name: 'report-fghij', creationTimestamp: stamp(start) } };
@@ -100,7 +102,16 @@ const CASES = {
   'a missing wait': [({ spans }) => spans.pop(), ['lost']],
   'a repeat': [({ spans }) => spans.push(spans[1]), ['repeats']],
   'a repeat under a new ID': [({ spans }) => spans.push({ ...spans[2], spanId: 'other' }), ['wrong']],
-  'a wrong time': [({ spans }) => Object.assign(spans[0], { end: ENDED + 1000 }), ['wrong']],
+  'a wrong time': [({ spans }) => Object.assign(spans[0], { end: ENDED + 1000 }), ['wrong', 'unexplained']],
+  'a second under no span': [
+    ({ spans }) => spans.splice(2, 2, { ...spans[3], end: ENDED - 1000 }),
+    ['lost', 'unexplained'],
+  ],
+  'a wait for a pod while one ran': [
+    ({ spans }) =>
+      spans.push({ ...spans[3], name: 'backoff', spanId: 'x', parentSpanId: 'job', resource: spans[0].resource }),
+    ['wrong'],
+  ],
   'a wrong status': [({ spans }) => Object.assign(spans[1], { status: 'ERROR' }), ['wrong']],
   'a wrong parent': [({ spans }) => Object.assign(spans[2], { parentSpanId: 'job' }), ['wrong']],
   'an invented container': [({ spans }) => spans.push({ ...spans[2], name: 'x', spanId: 'x' }), ['wrong']],

@@ -7,14 +7,16 @@ import { wasPulled } from '../../../lib/trace/history/events.ts';
 import { type JobHistory, jobEnding } from '../../../lib/trace/history/job-history.ts';
 import { type PodHistory, podEnd, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { receiptOf } from '../../../lib/trace/receipt.ts';
+import { hasSent } from '../../../lib/trace/sent.ts';
 import { type ClosedStage, isClosed, type Stage } from '../../../lib/trace/span.ts';
 import { admittedSpanId } from '../../../lib/trace/spans/assemble.ts';
 import { podStall } from '../../../lib/trace/spans/stalls.ts';
 import type { Traced } from '../../policy/job-tracing.ts';
 import type { Settings } from '../../settings.ts';
 import { type Admission, admissionOf, omittedPods } from './budget.ts';
+import { progressDue } from './progress-due.ts';
 import { type AnyRecord, isGone, type JobRecord, type PodRecord } from './records.ts';
-import { hasSeenAllPods, ownStageOf, podStagesOf, stallOf, waitStagesOf } from './stages.ts';
+import { hasSeenAllPods, missesPods, ownStageOf, podStagesOf, stallOf, waitStagesOf } from './stages.ts';
 
 export interface Due {
   stages: ClosedStage[];
@@ -26,7 +28,7 @@ export interface Due {
   admission?: Admission | undefined;
 }
 
-export type Limits = Pick<Settings, 'stallMs' | 'spanBudget' | 'onlyNamespace'>;
+export type Limits = Pick<Settings, 'stallMs' | 'progressMs' | 'spanBudget' | 'onlyNamespace'>;
 
 // Events, pods and Jobs each have their own watch, so a span waits this long for news from the others.
 const SETTLE_MS = 2000;
@@ -47,8 +49,9 @@ const COMPLETE: Due = { ...NOTHING, isComplete: true };
 
 type Timed = [stage: ClosedStage, dueAt: number];
 
-function dueOf(timed: Timed[], now: number, isLast: boolean): Due {
+function dueOf(timed: Timed[], now: number, isLast: boolean, wakeAt?: number): Due {
   const later = timed.map(([, at]) => at).filter((at) => at > now);
+  if (wakeAt !== undefined) later.push(wakeAt);
   return {
     stages: timed.filter(([, at]) => at <= now).map(([stage]) => stage),
     wakeAt: later.length > 0 ? Math.min(...later) : undefined,
@@ -75,11 +78,9 @@ function shownPodDue(record: PodRecord, job: Job, tracing: Traced, limits: Limit
     admittedSpanId(pod, job.metadata.uid);
   const receipt = hasSidecar && hasEnded ? receiptOf(pod) : undefined;
   const isSampledJob = sampledShare(job, pod, limits.spanBudget) < 1;
-  const isOurs = ({ key, type, name, attributes }: Stage): boolean => {
+  const isOurs = ({ key, type, name }: Stage): boolean => {
     if (type === 'container' && hasSidecar && (!receipt || receipt.has(name))) return false;
-    const isSpare =
-      type === 'run' && isSampledJob && Number(attributes['k8s.container.restart_count']) >= MOST_RUNS_WHEN_SAMPLED;
-    return !isSpare && !sent.has(key);
+    return !sent.has(key);
   };
   const awaitsReceipt = hasSidecar && !sidecarStatus(pod)?.state?.terminated;
   const unreported = awaitingPulled(history);
@@ -91,7 +92,9 @@ function shownPodDue(record: PodRecord, job: Job, tracing: Traced, limits: Limit
     const isHalfTold = name === 'pull image' && unreported.includes(attributes['k8s.container.name']);
     return after(end, isHalfTold ? LATE_EVENT_MS : SETTLE_MS);
   };
-  const stages = podStagesOf(record, tracing.context).filter(isClosed).filter(isOurs);
+  const stages = podStagesOf(record, tracing.context, isSampledJob ? MOST_RUNS_WHEN_SAMPLED : undefined)
+    .filter(isClosed)
+    .filter(isOurs);
   const timed = stages.map((stage): Timed => [stage, dueAt(stage)]);
   const stall = sent.has('stalled') ? undefined : podStall(history, limits.stallMs);
   const result = dueOf(stall ? [...timed, [stall, stall.end]] : timed, now, hasEnded);
@@ -103,7 +106,7 @@ function podDue(record: PodRecord, job: Job, tracing: Traced, limits: Limits, no
   const { budget } = record.job;
   if (record.isInTrace !== undefined)
     return record.isInTrace ? shownPodDue(record, job, tracing, limits, now) : COMPLETE;
-  const admission = admissionOf(record, job, budget, limits.spanBudget);
+  const admission = admissionOf(record, job, budget, limits);
   if (admission === 'omitted') return { ...COMPLETE, admission };
   if (!admission) {
     // A Job whose few running pods are stuck, and outside the sample, would otherwise never send a span.
@@ -126,24 +129,34 @@ function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: number): n
   return counts.running === 0 && hasSeenAllPods(record, history.job) ? 0 : endSeenAt + SETTLE_MS;
 }
 
+/** A wait is a time with no pod, so it is not sent until the pods' watch has had time to say otherwise. */
+function waitDueAt(record: JobRecord, history: JobHistory, { key, name, end }: ClosedStage): number {
+  const { endSeenAt, changedAt } = record;
+  if (endSeenAt === undefined) return (name === 'suspended' ? Math.min(end, changedAt) : end) + SETTLE_MS;
+  if (missesPods(record, history.job)) return endSeenAt + (key === 'finish' ? MISSING_PODS_MS : SETTLE_MS);
+  return history.job.status?.active && key === 'finish' ? endSeenAt + SETTLE_MS : 0;
+}
+
 function jobWaits(record: JobRecord, history: JobHistory, limits: Limits): Timed[] {
   const timed = waitStagesOf(record, history)
     .filter(isClosed)
-    .map((stage): Timed => [stage, 0]);
+    .map((stage): Timed => [stage, waitDueAt(record, history, stage)]);
   const stall = stallOf(record, history, limits.stallMs);
   if (stall) timed.push([stall, Math.max(stall.end, record.changedAt + Math.min(limits.stallMs, REACTION_MS))]);
-  return timed.filter(([{ key }]) => !record.sent.has(key));
+  return timed.filter(([{ key }]) => !hasSent(record.sent, key));
 }
 
 function jobDue(record: JobRecord, history: JobHistory, tracing: Traced, limits: Limits, now: number): Due {
   const { job } = history;
   const timed = tracing.ignoresPods ? [] : jobWaits(record, history, limits);
-  if (record.endSeenAt === undefined) return dueOf(timed, now, false);
+  const progress = progressDue(record, history, tracing, limits, now);
+  for (const stage of progress.stages) timed.push([stage, 0]);
+  if (record.endSeenAt === undefined) return dueOf(timed, now, false, progress.wakeAt);
   if (!record.sent.has('job')) {
     const dueAt = jobSpanDueAt(record, history, limits.spanBudget);
-    if (dueAt > now) return { ...dueOf(timed, now, false), wakeAt: dueAt };
-    const omitted = tracing.ignoresPods ? 0 : omittedPods(record, job, limits.spanBudget);
-    const stage = ownStageOf(record, history, omitted);
+    if (dueAt > now) return dueOf(timed, now, false, dueAt);
+    const omitted = tracing.ignoresPods ? 0 : omittedPods(record, job, limits);
+    const stage = ownStageOf(record, history, tracing.context, omitted);
     if (isClosed(stage)) timed.push([stage, 0]);
   }
   if (timed.length > 0 || isGone(record)) return dueOf(timed, now, true);

@@ -6,6 +6,7 @@ import { contextOnPod } from '../../../lib/trace/context.ts';
 import { addEvent, type ObservedEvent } from '../../../lib/trace/history/events.ts';
 import { jobEnding, observeJob } from '../../../lib/trace/history/job-history.ts';
 import { observePod, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { seriesKey } from '../../../lib/trace/sent.ts';
 import { podFailure } from '../../../lib/trace/spans/pod-failure.ts';
 import { sizeOf } from '../../cache/size.ts';
 import { type Progress, progressOf } from '../progress/progress.ts';
@@ -209,6 +210,8 @@ export class JobStore {
     // A pod that had ended when it was first seen may have been sent under its Job's mark.
     for (const pod of record.pods) if (!pod.wasSeenRunning) finish(pod);
     if (this.#index.tombstones.wasDeleted(record.uid)) absorb(record, { sent: ['job'], done: true });
+    // Whoever sent the job span had sent the waits before it.
+    if (record.sent.has('job')) absorb(record, { sent: [seriesKey('gap', this.#options.clock.now())] });
     this.observeJob(job, departure, goneAt);
   }
 

@@ -3,6 +3,7 @@ import type { KubeObject } from '../../../lib/kube/objects.ts';
 import type { JobHistory } from '../../../lib/trace/history/job-history.ts';
 import type { PodHistory } from '../../../lib/trace/history/pod-history.ts';
 import type { PodFailure } from '../../../lib/trace/spans/pod-failure.ts';
+import type { Timeline } from '../../../lib/trace/spans/timeline.ts';
 import type { Traced } from '../../policy/job-tracing.ts';
 import type { NamespacePolicy } from '../../policy/namespace-policy.ts';
 
@@ -50,7 +51,10 @@ export interface JobRecord extends CommonRecord, Routing {
   /** When this replica first saw that it had ended. */
   readonly endSeenAt: number | undefined;
   readonly pods: ReadonlySet<PodRecord>;
-  readonly lastPodEnd: number | undefined;
+  /** When it had pods that have ended, those that have been forgotten included. */
+  readonly timeline: Timeline;
+  /** For each creation time, how many pods of that time have not ended. */
+  readonly liveByCreation: ReadonlyMap<number, number>;
   /** So that no change to a pod costs a pass over its siblings. `ended` includes pods that have been forgotten. */
   readonly counts: Readonly<Record<PodCount, number>>;
   readonly budget: Budget;

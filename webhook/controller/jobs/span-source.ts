@@ -91,12 +91,12 @@ export class SpanSource implements ExportSource<Span> {
     for (const {
       attributes: { type },
       end,
-      name,
+      resource,
       traceId,
     } of spans) {
       if (type === 'job' || type === 'pod') metrics.lagSeconds.record(Math.max(0, now - end) / 1000);
       // Outside the cluster, someone is watching and wants the trace ID.
-      if (type === 'job' && settings.onlyNamespace) log.info({ job: name, traceId }, 'sent');
+      if (type === 'job' && settings.onlyNamespace) log.info({ job: resource['k8s.job.name'], traceId }, 'sent');
     }
   }
 }

@@ -1,6 +1,6 @@
 // A pod can outlive its Job by hours, and a replica that starts meanwhile never sees the Job. The pod carries enough.
 
-import { COLLECTOR, RESOURCE_PREFIX, TRACEPARENT } from '../../../lib/kube/names.ts';
+import { COLLECTOR, NAME, RESOURCE_PREFIX, TRACEPARENT } from '../../../lib/kube/names.ts';
 import type { Job } from '../../../lib/kube/objects.ts';
 import { contextOnPod } from '../../../lib/trace/context.ts';
 import { podHasEnded } from '../../../lib/trace/history/pod-history.ts';
@@ -21,9 +21,10 @@ export function standInFor({ uid, pods }: JobRecord): StandIn | undefined {
     .map(({ history }) => history);
   const context = witnesses.map(({ pod }) => contextOnPod(pod)).find((each) => each?.job.uid === uid);
   if (!context) return undefined;
-  const { namespace, job, cronJob, parent, namedCollector, resource } = context;
+  const { namespace, job, cronJob, workload, parent, namedCollector, resource } = context;
   const annotations = {
     ...Object.fromEntries(Object.entries(resource).map(([name, value]) => [RESOURCE_PREFIX + name, value])),
+    ...(workload && { [NAME]: workload }),
     ...(parent && { [TRACEPARENT]: formatTraceparent(parent) }),
     ...(namedCollector && { [COLLECTOR]: namedCollector }),
   };

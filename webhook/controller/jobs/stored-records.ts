@@ -1,5 +1,8 @@
 // The JobStore's own, writable view of its records, and the changes to them that need no index.
-import { type PodHistory, podEnd, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { createdAt } from '../../../lib/kube/fields.ts';
+import { type PodHistory, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
+import { addSent, sentUntil } from '../../../lib/trace/sent.ts';
+import { addEndedPod, bytesIn, mergeUntil, newTimeline, omitPod } from '../../../lib/trace/spans/timeline.ts';
 import { sizeOf } from '../../cache/size.ts';
 import { markOn } from '../progress/mark.ts';
 import type { Progress } from '../progress/progress.ts';
@@ -12,12 +15,16 @@ type Stored<R, Own> = { -readonly [K in Exclude<keyof R, keyof Own | 'sent'>]: R
     bytes: number;
   };
 
-export interface StoredJob extends Stored<JobRecord, { pods: Set<StoredPod>; counts: Record<PodCount, number> }> {}
+export interface StoredJob
+  extends Stored<
+    JobRecord,
+    { pods: Set<StoredPod>; counts: Record<PodCount, number>; liveByCreation: Map<number, number> }
+  > {}
 export interface StoredPod extends Stored<PodRecord, { job: StoredJob }> {}
 export type StoredRecord = StoredJob | StoredPod;
 
 // The record itself, its sets, its places in the indexes and queues, and its timer.
-const RECORD_BYTES = { job: 1900, pod: 1000 };
+const RECORD_BYTES = { job: 2100, pod: 1000 };
 const KEY_BYTES = 96;
 const NO_BUDGET = { spans: 0, omitted: 0, stalled: 0 };
 const NONE: readonly never[] = [];
@@ -41,7 +48,8 @@ export function newJob(uid: string, namespace: string, now: number): StoredJob {
     firstSeenAt: now,
     endSeenAt: undefined,
     pods: new Set(),
-    lastPodEnd: undefined,
+    timeline: newTimeline(),
+    liveByCreation: new Map(),
     counts: { running: 0, ended: 0, awaitingExits: 0, undone: 0 },
     budget: NO_BUDGET,
     pastFailures: NONE,
@@ -69,6 +77,7 @@ export function newPod(job: StoredJob, history: PodHistory, hasJobLabel: boolean
   job.pods.add(pod);
   job.counts.undone++;
   count(pod, 1);
+  if (podHasEnded(history)) addEndedPod(job.timeline, history, true);
   return pod;
 }
 
@@ -76,13 +85,18 @@ function count(pod: StoredPod, step: 1 | -1): void {
   const { job, history } = pod;
   const hasEnded = podHasEnded(history);
   job.counts[hasEnded ? 'ended' : 'running'] += step;
-  if (!hasEnded && history.awaitsExits) job.counts.awaitingExits += step;
-  if (step < 0) return;
-  if (hasEnded) job.lastPodEnd = Math.max(job.lastPodEnd ?? 0, podEnd(history) ?? 0);
-  else pod.wasSeenRunning ||= !history.awaitsExits;
+  if (hasEnded) return;
+  if (history.awaitsExits) job.counts.awaitingExits += step;
+  else pod.wasSeenRunning = true;
+  const created = createdAt(history.pod);
+  const siblings = (job.liveByCreation.get(created) ?? 0) + step;
+  if (siblings > 0) job.liveByCreation.set(created, siblings);
+  else job.liveByCreation.delete(created);
 }
 
 export function setHistory(pod: StoredPod, history: PodHistory): void {
+  if (podHasEnded(history) && !podHasEnded(pod.history))
+    addEndedPod(pod.job.timeline, history, pod.isInTrace !== false);
   count(pod, -1);
   pod.history = history;
   count(pod, 1);
@@ -96,12 +110,14 @@ export function finish(record: StoredRecord): void {
 export function admit(pod: StoredPod, admission: Admission): void {
   if (pod.isInTrace !== undefined) return;
   pod.isInTrace = admission !== 'omitted';
+  if (!pod.isInTrace) omitPod(pod.job.timeline, pod.uid);
   pod.job.budget = charged(pod.job.budget, pod.history.pod, admission);
 }
 
 export function absorb(record: StoredRecord, { sent = [], done, inTrace }: Progress): void {
   // A deleted Job has nowhere to keep a mark but on its pods.
-  for (const key of sent) (key === 'job' && record.kind === 'pod' ? record.job : record).sent.add(key);
+  for (const key of sent) addSent((key === 'job' && record.kind === 'pod' ? record.job : record).sent, key);
+  if (record.kind === 'job' && sent.length > 0) mergeUntil(record.timeline, sentUntil(record.sent, 'gap'));
   if (record.kind === 'pod' && inTrace !== undefined) admit(record, inTrace ? 'shown' : 'omitted');
   if (done) finish(record);
 }
@@ -129,5 +145,5 @@ export function bytesOf(record: StoredRecord): number {
   const ofRoute =
     (hasOwnResource ? sizeOf(tracing.context.resource) : 0) +
     (tracing?.destination.isJobsOwn ? sizeOf(tracing.destination) : 0);
-  return own + ofRoute + sizeOf(record.pastFailures) + sizeOf(record.owners);
+  return own + ofRoute + bytesIn(record.timeline) + sizeOf(record.pastFailures) + sizeOf(record.owners);
 }

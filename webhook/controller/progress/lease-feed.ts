@@ -34,8 +34,9 @@ export class LeaseFeed {
   }
 
   report(record: AnyRecord): void {
+    // A new key may replace an earlier one of its series, so the count alone does not show a change.
     // Report deleted objects again, because a standby that started later has not seen their earlier reports.
-    const stage = `${record.sent.size} ${record.isDone} ${isGone(record)} ${isGone(jobOf(record)) && jobOf(record).sent.size}`;
+    const stage = `${record.sent.size} ${[...record.sent].at(-1)} ${record.isDone} ${isGone(record)} ${isGone(jobOf(record)) && jobOf(record).sent.size}`;
     const report = this.#reported.get(record) === stage ? undefined : reportOf(record);
     if (!report) return;
     this.#reported.set(record, stage);

@@ -1,11 +1,16 @@
 import { globSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { jobStage, suspensionStages } from '../../../../lib/trace/spans/job.ts';
+import { gapStages } from '../../../../lib/trace/spans/gaps.ts';
+import { jobStage } from '../../../../lib/trace/spans/job.ts';
 import { podFailure } from '../../../../lib/trace/spans/pod-failure.ts';
+import { overdueStage, runningStage, runningTick } from '../../../../lib/trace/spans/progress.ts';
 import { jobStall } from '../../../../lib/trace/spans/stalls.ts';
+import { suspensionStages } from '../../../../lib/trace/spans/suspensions.ts';
 import { documented, factsIn } from '../../../support/span-docs.ts';
 import {
+  at,
   condition,
+  contextFor,
   deletedAt,
   event,
   exited,
@@ -16,33 +21,58 @@ import {
   pod,
   podHistory,
   podSpans,
+  podsSeen,
 } from './objects.ts';
 
 /** Spans that between them have everything a span can have. */
 function everything() {
   const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'CronJob', name: 'report', uid: 'c1' }];
-  const owner = (...conditions) => job({ meta: { name: 'report-29453760', ownerReferences }, conditions });
-  const failure = (index) => exited(1, index + 1, index + 1, { message: 'log', containerID: `containerd://${index}` });
+  const meta = {
+    name: 'report-29453760',
+    ownerReferences,
+    annotations: { 'cronjob.kubernetes.io/instantiate': 'manual' },
+  };
+  const owner = (...conditions) => job({ meta, spec: { completions: 2 }, failedIndexes: '0', conditions });
+  const failure = (index) =>
+    exited(1, 2 + index * 2, 3 + index * 2, { message: 'log', containerID: `containerd://${index}` });
   const annotations = { 'batch.kubernetes.io/job-completion-index': '0', 'tracepusher/sidecar': 'injected' };
+  const amounts = { cpu: '1', memory: '1Gi' };
+  const container = { name: 'main', image: 'app:1', resources: { requests: amounts, limits: amounts } };
   const crashed = podHistory(
     pod({
-      meta: { ...deletedAt(2), annotations },
-      spec: { containers: [{ name: 'main', image: 'app:1', terminationMessagePolicy: 'FallbackToLogsOnError' }] },
+      meta: { ...deletedAt(5), annotations },
+      spec: {
+        restartPolicy: 'OnFailure',
+        initContainers: [{ name: 'jobtracer', env: [{ name: 'JOBTRACER_CONTEXT' }] }],
+        containers: [{ ...container, terminationMessagePolicy: 'FallbackToLogsOnError' }],
+      },
       phase: 'Failed',
+      podIP: '10.0.0.7',
+      initContainerStatuses: [{ name: 'jobtracer', restartCount: 0, state: exited(0, 0, 6) }],
       ...main(failure(1), { restartCount: 1, lastState: failure(0), imageID: 'sha256:0' }),
     }),
-    [event('Pulled', 0, 'already present', 'main'), event('Unhealthy', 1, 'probe', 'main')],
+    [
+      event('Pulled', 1, 'pulled image "data" in 1s (1s including waiting). Image size: 1 bytes.'),
+      event('Pulled', 1, 'already present', 'main'),
+      event('Unhealthy', 2, 'probe', 'main'),
+    ],
   );
   const pods = { failures: [podFailure(crashed)], omitted: 0 };
+  const seen = podsSeen([crashed]);
   const failed = jobHistory(
     owner(condition('Suspended', 0), condition('Failed', 9, { reason: 'BackoffLimitExceeded' })),
+    [event('Started', 9, 'Admitted by clusterQueue gpu')],
   );
   const complete = jobHistory(owner(condition('Complete', 9, { reason: 'CompletionsReached' })));
+  const going = jobHistory(owner());
   const stages = [
-    jobStage(failed, pods),
-    jobStage(complete, pods),
+    ...[failed, complete].map((history) => jobStage(history, pods, contextFor(owner()))),
     ...suspensionStages(failed),
-    jobStall(jobHistory(owner()), 1),
+    ...gapStages(complete, seen),
+    ...gapStages(going, podsSeen([], { liveSince: at(1) })),
+    jobStall(going, 1),
+    runningStage(going, seen, runningTick(going, 1000, at(9)), at(9)),
+    overdueStage(going, seen, { text: '1s', ms: 1000 }, at(1)),
   ];
   return [...jobSpans(stages, owner()), ...podSpans(crashed, owner())];
 }

@@ -4,8 +4,8 @@ import { contextOf, contextOnPod } from '../../../../lib/trace/context.ts';
 import { jobSpanIdOf, traceIdOf } from '../../../../lib/trace/ids.ts';
 import { formatReceipt, receiptOf } from '../../../../lib/trace/receipt.ts';
 import { podSpanIdOf } from '../../../../lib/trace/spans/assemble.ts';
-import { suspensionStages } from '../../../../lib/trace/spans/job.ts';
 import { jobStall } from '../../../../lib/trace/spans/stalls.ts';
+import { suspensionStages } from '../../../../lib/trace/spans/suspensions.ts';
 import { markOn } from '../../../../webhook/controller/progress/mark.ts';
 import {
   condition,

@@ -1,11 +1,13 @@
 // Builders for what a real node cannot be made to show quickly. Times are seconds after the Job's creation.
+import { createdAt } from '../../../../lib/kube/fields.ts';
 import { contextOf } from '../../../../lib/trace/context.ts';
 import { addEvent, observeEvent } from '../../../../lib/trace/history/events.ts';
 import { observeJob } from '../../../../lib/trace/history/job-history.ts';
-import { observePod } from '../../../../lib/trace/history/pod-history.ts';
+import { observePod, podHasEnded } from '../../../../lib/trace/history/pod-history.ts';
 import { isClosed } from '../../../../lib/trace/span.ts';
 import { jobScope, podScope, toSpan } from '../../../../lib/trace/spans/assemble.ts';
 import { podStages } from '../../../../lib/trace/spans/pod.ts';
+import { addEndedPod, newTimeline } from '../../../../lib/trace/spans/timeline.ts';
 
 export const JOB_UID = '5d1c2a7e-90b4-4c1f-8a36-0e7f4b9d2c58';
 export const POD_SPAN_ID = '00f067aa0ba902b7';
@@ -50,7 +52,7 @@ export const exited = (exitCode, start, end, fields?) => ({
 
 export const main = (state, fields?) => ({ containerStatuses: [{ name: 'main', restartCount: 0, state, ...fields }] });
 
-const ORDINARY = ['Pulling', 'Pulled', 'Started', 'Suspended'];
+const ORDINARY = ['Pulling', 'Pulled', 'Started', 'Stopped', 'Suspended'];
 
 export const event = (reason, time, message = '', container?) => ({
   metadata: { uid: `${reason}/${time}/${container}` },
@@ -72,7 +74,19 @@ const historyBy =
 /** Each takes an object or its versions in order, and its Events. */
 export const [podHistory, jobHistory] = [observePod, observeJob].map(historyBy);
 
-const contextFor = (owner) => contextOf(owner, { resource: {}, failureLogs: false });
+export const contextFor = (owner, settings?) => contextOf(owner, { resource: {}, failureLogs: false, ...settings });
+
+/** What an observer knows that has seen these pods, and has watched from the start unless `fields` say otherwise. */
+export function podsSeen(histories = [], fields?) {
+  const timeline = newTimeline();
+  for (const history of histories.filter(podHasEnded)) addEndedPod(timeline, history, true);
+  const live = histories.filter((history) => !podHasEnded(history));
+  const liveSince = live[0] && Math.min(...live.map((history) => createdAt(history.pod)));
+  return { ...timeline, live: () => live, liveSince, hasMissing: false, watchedSince: at(0), ...fields };
+}
+
+/** A stage or span as `name from-to`, in seconds. */
+export const outline = ({ name, start, end }) => `${name} ${(start - at(0)) / 1000}-${end ? (end - at(0)) / 1000 : ''}`;
 
 const spansOf = (stages, scope) => stages.filter(isClosed).map((stage) => toSpan(stage, scope));
 

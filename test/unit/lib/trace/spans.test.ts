@@ -1,13 +1,15 @@
 import t from 'tap';
 import { foldIntoEvents, observeEvent } from '../../../../lib/trace/history/events.ts';
 import { describe } from '../../../../lib/trace/spans/causes.ts';
-import { jobStage, suspensionStages } from '../../../../lib/trace/spans/job.ts';
+import { jobStage } from '../../../../lib/trace/spans/job.ts';
 import { podFailure } from '../../../../lib/trace/spans/pod-failure.ts';
 import { podState } from '../../../../lib/trace/spans/pod-state.ts';
 import { jobStall, podStall } from '../../../../lib/trace/spans/stalls.ts';
+import { suspensionStages } from '../../../../lib/trace/spans/suspensions.ts';
 import {
   at,
   condition,
+  contextFor,
   deletedAt,
   event,
   exited,
@@ -93,7 +95,7 @@ t.test("a pod's state in plain words", async (t) => {
 t.test('the root cause', async (t) => {
   const cause = (fields, pods, events?) => {
     const failures = pods.flatMap((each) => podFailure(podHistory(each)) ?? []);
-    return jobStage(jobHistory(job(fields), events), { failures, omitted: 0 }).error;
+    return jobStage(jobHistory(job(fields), events), { failures, omitted: 0 }, contextFor(job())).error;
   };
   const failed = (reason) => ({ conditions: [condition('Failed', 100, { reason })] });
   const [backoff, deadline] = [failed('BackoffLimitExceeded'), failed('DeadlineExceeded')];
@@ -132,7 +134,7 @@ const containerSpan = (status) => podSpans(podHistory(pod({ phase: 'Failed', ...
 t.test('a malformed container ID drops its attributes, not the span', async (t) => {
   for (const containerID of ['', 'abc', 'containerd://', '://abc', 'containerd://../../etc/passwd']) {
     const { name, attributes } = containerSpan(main(exited(1, 1, 2), { containerID }));
-    const kept = ['container.id', 'container.runtime.name', 'log.file.path'].filter((key) => key in attributes);
+    const kept = ['container.id', 'container.runtime.name'].filter((key) => key in attributes);
     t.strictSame([name, kept], ['main', []], containerID);
   }
 });

@@ -58,6 +58,7 @@ function objectsOf({ length, count, filler }) {
   });
   const metadata = () => ({
     name: name(),
+    generateName: name(),
     namespace: name(),
     uid: crypto.randomUUID(),
     creationTimestamp: TIME,
@@ -83,8 +84,16 @@ function objectsOf({ length, count, filler }) {
       finishedAt: TIME,
     },
   });
+  const quantities = () => ({ cpu: text(23), memory: text(23), other: share() });
+  const resources = () => ({ requests: quantities(), limits: quantities() });
   const containers = () =>
-    list(() => ({ name: name(), image: share(), env: [{ name: share() }], restartPolicyRules: [share()] }));
+    list(() => ({
+      name: name(),
+      resources: resources(),
+      image: share(),
+      env: [{ name: share() }],
+      restartPolicyRules: [share()],
+    }));
   const statuses = (of) =>
     of.map(({ name }) => ({ name, containerID: share(), imageID: share(), state: exit(), lastState: exit() }));
   const amounts = () => entries(name);
@@ -110,9 +119,16 @@ function objectsOf({ length, count, filler }) {
       status: { failedIndexes: '1,'.repeat(length / 2), conditions: conditions('Complete', 'Failed', 'Suspended') },
     }),
     pod() {
-      const spec = { initContainers: containers(), containers: containers(), nodeName: name() };
+      const spec = {
+        initContainers: containers(),
+        containers: containers(),
+        nodeName: name(),
+        resources: resources(),
+        schedulingGates: list(() => ({ name: share() })),
+      };
       const own = {
         phase: text(),
+        podIP: text(),
         reason: text(),
         message: text(),
         conditions: conditions('PodScheduled', 'DisruptionTarget'),
