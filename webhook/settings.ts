@@ -4,6 +4,8 @@ import { takeExporterVariables } from '../lib/otlp/connection.ts';
 import { zoneNamed } from '../lib/trace/schedules/zone.ts';
 import { ALLOWLIST_ENTRY } from './policy/allowlist.ts';
 import { defaultDestination } from './policy/default-collector.ts';
+import { parseDefaults } from './policy/defaults.ts';
+import { NO_SELECTOR, namespaceSelector } from './policy/namespace-selector.ts';
 
 const matching = (pattern: RegExp, what: string) =>
   z.string(`must be ${what}`).check(z.regex(pattern, `must be ${what}`));
@@ -22,6 +24,15 @@ function listOf(pattern: RegExp, what: string) {
   return z._default(z.pipe(z.pipe(z.string(), split), entries), []);
 }
 
+function parsedBy<T extends object>(parse: (text: string) => T | { problem: string }) {
+  const transform = z.transform((input: string, { issues }) => {
+    const parsed = parse(input);
+    if ('problem' in parsed) issues.push({ code: 'custom', input, message: parsed.problem });
+    return parsed as T;
+  });
+  return z.optional(z.pipe(z.string(), transform));
+}
+
 // The rest is for the program itself, the maps of fixed size, and parsing a page of a list.
 const CACHE_SHARE_OF_HEAP = 0.55;
 
@@ -32,6 +43,8 @@ const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
 export const variables = z.strictObject({
   JOBTRACER_NAMESPACE: z._default(matching(NAME, 'the name of a namespace'), 'jobtracer-system'),
+  JOBTRACER_NAMESPACE_SELECTOR: parsedBy(namespaceSelector),
+  JOBTRACER_DEFAULTS: parsedBy(parseDefaults),
   JOBTRACER_SIDECAR_IMAGE: image,
   JOBTRACER_PAUSE_IMAGE: z._default(image, 'registry.k8s.io/pause:3.10'),
   JOBTRACER_SIDECAR_PULL_SECRETS: listOf(NAME, 'Secret names'),
@@ -89,6 +102,8 @@ export function readSettings(env: NodeJS.ProcessEnv, onlyNamespace?: string) {
   return {
     namespace,
     onlyNamespace,
+    namespaceSelector: read.JOBTRACER_NAMESPACE_SELECTOR ?? NO_SELECTOR,
+    defaults: read.JOBTRACER_DEFAULTS,
     defaultDestination: destination,
     allowlist: read.JOBTRACER_ALLOWED_COLLECTORS,
     collectorsPerNamespace: read.JOBTRACER_COLLECTORS_PER_NAMESPACE,

@@ -59,7 +59,7 @@ function additionsIn(manifests: Manifest[], fallback: string): (namespace: strin
   });
 }
 
-/** A Job from `kubectl create job --from` is owned by a CronJob, and is not traced if that CronJob has opted out. */
+/** A Job from `kubectl create job --from` is owned by a CronJob, whose annotations count for it. */
 async function withOwner(
   workload: Workload,
   cluster: Cluster | undefined,
@@ -72,7 +72,7 @@ async function withOwner(
     ? await cluster.get<KubeObject>('cronjobs', metadata.namespace, owner.name).catch(unlessForbidden)
     : FORBIDDEN;
   if (cronJob !== FORBIDDEN) return { ...workload, cronJob };
-  assumptions.add(`The CronJob ${owner.name} has not opted out: it could not be read.`);
+  assumptions.add(`The CronJob ${owner.name} has no annotations for jobtracer: it could not be read.`);
   return workload;
 }
 

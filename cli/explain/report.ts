@@ -1,6 +1,7 @@
 import { dump } from 'js-yaml';
 import { clean } from '../../lib/text.ts';
 import { type Canvas, harmless, labelled, paint, type Style } from '../text.ts';
+import { BUILT_IN_SOURCE, type Setting } from './settings.ts';
 import type { Verdict } from './verdict.ts';
 
 export interface Explanation {
@@ -17,6 +18,16 @@ function collectorText({ url, protocol, chosenBy, credentials }: NonNullable<Ver
 function outcomeOf({ traced, sidecar, reason }: Verdict): [string, Style] {
   if (sidecar) return ['yes, with the sidecar', 'green'];
   return traced ? [`yes, without the sidecar (${reason})`, 'green'] : [`no (${reason})`, 'yellow'];
+}
+
+/** What is built in shares the last line. */
+function settingLines({ settings }: Verdict): string[] {
+  const written = ({ name, value }: Setting) => `${name}=${Array.isArray(value) ? `[${value.join(', ')}]` : value}`;
+  const builtIn = settings.filter(({ from }) => from === BUILT_IN_SOURCE).map(written);
+  const others = settings
+    .filter(({ from }) => from !== BUILT_IN_SOURCE)
+    .map((each) => `${written(each)} (${each.from})`);
+  return builtIn.length > 0 ? [...others, `${builtIn.join(', ')} (${BUILT_IN_SOURCE})`] : others;
 }
 
 /** The patch is never wrapped to the terminal's width, so that it can be copied. */
@@ -38,6 +49,7 @@ export function asText({ workloads, assumptions }: Explanation, withPatch: boole
     ...field('To', each.collector && collectorText(each.collector)),
     ...field('Why', each.why),
     ...field('To do', each.remedy),
+    ...settingLines(each).flatMap((line, index) => field(index === 0 ? 'Settings' : '', line)),
     ...each.warnings.flatMap((warning) => field('Warning', warning, 'yellow')),
     ...(withPatch ? field('Patch', each.patch.length > 0 ? 'for each pod, with example IDs:' : 'none') : []),
     ...(withPatch ? patchLines(each, canvas) : []),

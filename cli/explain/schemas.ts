@@ -1,7 +1,9 @@
 // The fields that the decision reads, checked as the API server would check them, and written as it would store them.
 import * as z from 'zod/mini';
+import { isLabelKey } from '../../lib/kube/label-selector.ts';
 import { canonicalQuantity } from '../../lib/kube/quantity.ts';
 import { clip } from '../../lib/text.ts';
+import { defaultsSchema } from '../../webhook/policy/defaults.ts';
 import type { Manifest } from './documents.ts';
 
 // The arithmetic on a quantity is slower than linear in its digits. No real amount comes near this length.
@@ -178,8 +180,14 @@ const tracerSpec = object({
   headersSecret: optional(text),
   caBundle: optional(text),
   serviceName: optional(text),
+  serviceNameFrom: optional(defaultsSchema.shape.serviceNameFrom),
   attributes: texts,
-  sidecar: optional(z.enum(['Auto', 'Always', 'Never'], 'must be Auto, Always or Never')),
+  // An empty list is kept, since it turns the defaults' labels off.
+  labels: z.pipe(
+    z.transform((value): unknown => value ?? undefined),
+    z.optional(array(text.check(z.refine(isLabelKey, "must be a label's key")))),
+  ),
+  sidecar: optional(defaultsSchema.shape.sidecar),
   propagate: flag,
   failureLogs: flag,
   otelEnv: flag,

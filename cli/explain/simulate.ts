@@ -29,7 +29,9 @@ export function fromJob({ metadata, spec }: Written<'Job'>, namespace: string): 
     completions: spec.completions ?? (spec.parallelism === undefined ? 1 : undefined),
     backoffLimit: spec.backoffLimit ?? (typeof spec.backoffLimitPerIndex === 'number' ? NO_RETRY_LIMIT : 6),
   };
-  const job = { metadata: created(metadata, namespace, JOB_UID), spec: defaulted } as Workload['job'];
+  // A Job with no labels gets its pod template's.
+  const labels = metadata.labels ?? spec.template.metadata?.labels;
+  const job = { metadata: created({ ...metadata, labels }, namespace, JOB_UID), spec: defaulted } as Workload['job'];
   return { job, cronJob: undefined };
 }
 

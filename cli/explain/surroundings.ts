@@ -1,8 +1,9 @@
 // What a namespace would be like once the file is applied: what the cluster has, with the file's objects over it.
 
 import { ENABLED_LABEL } from '../../lib/kube/names.ts';
-import type { LimitRange } from '../../lib/kube/objects.ts';
+import type { LimitRange, StringMap } from '../../lib/kube/objects.ts';
 import type { WireMetadata, WireObject } from '../../lib/kube/wire.ts';
+import { UNTOUCHED_REASONS } from '../../webhook/admission/reasons.ts';
 import { type Node, noUnfitNodes, type UnfitNodes, unfitnessOf } from '../../webhook/cache/nodes.ts';
 import { countsGrants, type ResourceQuota } from '../../webhook/cache/quotas.ts';
 import { trimNamespace } from '../../webhook/cache/trim-settings.ts';
@@ -12,6 +13,7 @@ import {
   type NamespacePolicy,
   namespacePolicy,
 } from '../../webhook/policy/namespace-policy.ts';
+import { hasOptedOut, NAME_LABEL, selects } from '../../webhook/policy/namespace-selector.ts';
 import { type Cluster, FORBIDDEN, unlessForbidden } from '../cluster.ts';
 import type { Installation } from './installation.ts';
 import type { Written } from './schemas.ts';
@@ -32,6 +34,7 @@ interface ServiceAccount extends WireObject {
 
 export interface Surroundings {
   policy: NamespacePolicy | undefined;
+  namespaceLabels: StringMap;
   /** Why the namespace is not traced, where the service's table of reasons would mislead. */
   exception: { why: string; remedy: string } | undefined;
   limitRanges: LimitRange[];
@@ -79,12 +82,32 @@ function overlaid<T extends WireObject>(stored: T[] | typeof FORBIDDEN, written:
   return [...byName.values()];
 }
 
-function exceptionFor(name: string, exists: boolean, { settings }: Installation): Surroundings['exception'] {
+function exceptionFor(
+  name: string,
+  exists: boolean,
+  labels: StringMap,
+  { settings }: Installation,
+): Surroundings['exception'] {
   if (isExempt(name, settings.namespace)) {
     return { why: `Jobs in ${name} are never traced.`, remedy: 'Run the Job in another namespace.' };
   }
-  if (exists) return undefined;
+  const { namespaceSelector } = settings;
+  const isSelected = selects(namespaceSelector, labels);
+  if (exists && namespaceSelector.text && !isSelected) {
+    const cause = hasOptedOut(labels)
+      ? `has the label ${ENABLED_LABEL}=false`
+      : `does not match the service's selector, ${namespaceSelector.text}`;
+    return { ...UNTOUCHED_REASONS['namespace-not-traced'], why: `The namespace has no JobTracer, and ${cause}.` };
+  }
+  if (exists || isSelected) return undefined;
   return { why: `There is no namespace ${name}.`, remedy: `Create it, with the label \`${ENABLED_LABEL}=true\`.` };
+}
+
+/** A namespace that does not exist yet is traced if the selector would match it, as when Helm is about to create it. */
+function policyFor(metadata: WireMetadata, exists: boolean, tracers: JobTracer[], { settings }: Installation) {
+  const isSelected = selects(settings.namespaceSelector, metadata.labels);
+  if (isExempt(metadata.name, settings.namespace) || !(exists || isSelected)) return undefined;
+  return namespacePolicy({ ...trimNamespace({ metadata }), metadata }, tracers, settings, isSelected ? 0 : undefined);
 }
 
 export async function surroundingsOf(
@@ -104,14 +127,15 @@ export async function surroundingsOf(
   const labels = {
     ...(stored === FORBIDDEN ? { [ENABLED_LABEL]: 'true' } : stored?.metadata.labels),
     ...writtenLabels,
+    [NAME_LABEL]: name,
   };
-  const exception = exceptionFor(name, Boolean(stored ?? additions.namespace), installation);
-  const namespace = trimNamespace({ metadata: { name, labels } as WireMetadata });
-  const policy = exception ? undefined : namespacePolicy(namespace, tracers, installation.settings);
+  const exists = Boolean(stored ?? additions.namespace);
+  const policy = policyFor(created({ name, labels }, name, ''), exists, tracers, installation);
 
   const labelDecides = !policy?.tracer?.spec?.collectorEndpoint?.trim() && writtenLabels?.[ENABLED_LABEL] === undefined;
   const unread = (what: string) => (cluster ? `you may not read ${what}` : 'no cluster was asked');
   const assumptions = [
+    !exists && `The namespace ${name} will be created with no labels: it does not exist yet.`,
     stored === FORBIDDEN &&
       labelDecides &&
       `The namespace ${name} has the label ${ENABLED_LABEL}=true: ${unread('it')}.`,
@@ -130,7 +154,8 @@ export async function surroundingsOf(
   const tokenless = accounts.filter((account) => account.automountServiceAccountToken === false);
   return {
     policy,
-    exception,
+    namespaceLabels: labels,
+    exception: exceptionFor(name, exists, labels, installation),
     limitRanges: overlaid(storedRanges, additions.limitRanges.map(storedLimitRange)),
     rationsGrants: overlaid<ResourceQuota>(storedQuotas, additions.quotas.map(placed)).some(countsGrants),
     tokenless: new Set(tokenless.map(({ metadata }) => metadata.name)),

@@ -1,6 +1,7 @@
 // The service's own decision, put into words.
 
 import type { Operation } from 'fast-json-patch';
+import { COLLECTOR } from '../../lib/kube/names.ts';
 import { sampledShare } from '../../lib/trace/budget.ts';
 import { decide } from '../../webhook/admission/decide.ts';
 import { otelEnvWarnings } from '../../webhook/admission/otel-env.ts';
@@ -9,6 +10,7 @@ import { NO_SIDECAR_REASONS, type Reason, UNTOUCHED_REASONS } from '../../webhoo
 import { isInForce } from '../../webhook/back-off/breakers.ts';
 import { jobTracing, type Traced } from '../../webhook/policy/job-tracing.ts';
 import { type Installation, UNKNOWN_COLLECTOR } from './installation.ts';
+import { type Setting, settingsOf, sourceOfAnnotation } from './settings.ts';
 import { podOf, type Workload, withToken } from './simulate.ts';
 import type { Surroundings } from './surroundings.ts';
 
@@ -19,6 +21,8 @@ export interface Verdict extends Partial<Reason> {
   sidecar: boolean;
   /** `injected`, or a code from the service's table of reasons. */
   reason: string;
+  /** Empty if the Job is not traced. */
+  settings: Setting[];
   warnings: string[];
   patch: Operation[];
 }
@@ -27,18 +31,23 @@ export interface Verdict extends Partial<Reason> {
 const POD_SPAN_ID = '0000000011111111';
 const REASONS: Record<string, Reason> = { ...UNTOUCHED_REASONS, ...NO_SIDECAR_REASONS };
 
-function collectorOf({ destination, policy }: Traced, { settings }: Installation): Verdict['collector'] {
+function collectorOf(
+  { destination, policy }: Traced,
+  workload: Workload,
+  { settings }: Installation,
+): Verdict['collector'] {
   const { url, protocol } = destination.collector;
   const ofNamespace =
     destination === settings.defaultDestination ? "the service's default" : `JobTracer ${policy.tracer?.metadata.name}`;
   return {
     ...(!url.startsWith(UNKNOWN_COLLECTOR) && { url, protocol }),
-    chosenBy: destination.isJobsOwn ? "the Job's annotation" : ofNamespace,
+    chosenBy: destination.isJobsOwn ? sourceOfAnnotation(COLLECTOR, workload) : ofNamespace,
     credentials: destination.credentials !== undefined,
   };
 }
 
-export function verdictOn({ job, cronJob }: Workload, surroundings: Surroundings, installation: Installation): Verdict {
+export function verdictOn(workload: Workload, surroundings: Surroundings, installation: Installation): Verdict {
+  const { job, cronJob } = workload;
   const { policy, limitRanges, tokenless, exception } = surroundings;
   const { settings, breakers } = installation;
   const pod = podOf(job, limitRanges);
@@ -67,10 +76,11 @@ export function verdictOn({ job, cronJob }: Workload, surroundings: Surroundings
   ];
   return {
     traced: isSent,
-    collector: isSent ? collectorOf(tracing, installation) : undefined,
+    collector: isSent ? collectorOf(tracing, workload, installation) : undefined,
     sidecar: reason === 'injected',
     reason,
     ...((reason === 'namespace-not-traced' && exception) || REASONS[reason]),
+    settings: tracing.isTraced ? settingsOf(tracing, workload, surroundings.namespaceLabels, settings) : [],
     warnings: warnings.filter((warning) => typeof warning === 'string'),
     patch: plan ? buildPatch(pod, plan) : [],
   };

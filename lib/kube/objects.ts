@@ -20,6 +20,7 @@ export interface Metadata {
   creationTimestamp: string;
   deletionTimestamp?: string;
   deletionGracePeriodSeconds?: number;
+  labels?: StringMap;
   annotations?: StringMap;
   ownerReferences?: OwnerReference[];
 }

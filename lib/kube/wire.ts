@@ -4,7 +4,6 @@ import type { Container, KubeObject, Metadata, Pod, PodSpec, Requirement, Resour
 
 export interface WireMetadata extends Metadata {
   generation?: number;
-  labels?: StringMap;
   managedFields?: { time?: string; fieldsV1?: unknown }[];
 }
 

@@ -12,7 +12,18 @@ image:
   # Names of Secrets in the release's namespace.
   pullSecrets: []
 
-# The collector for namespaces labelled tracepusher/enabled=true.
+# A label selector. The namespaces that match are traced, unless they have the label tracepusher/enabled=false.
+# Every namespace matches kubernetes.io/metadata.name.
+traceNamespaces: ""
+
+# A JobTracer's spec, without its collector, for every traced namespace. A field that a JobTracer sets wins.
+defaults: {}
+#  attributes:
+#    k8s.cluster.name: prod-eu
+#  labels: [team]
+#  serviceNameFrom: Workload
+
+# The collector for namespaces that match traceNamespaces, or are labelled tracepusher/enabled=true.
 collector:
   # Such as http://collector.observability:4318.
   endpoint: ""

@@ -1,7 +1,7 @@
 import { pathOf } from '../../lib/kube/client.ts';
 import { batchOwner } from '../../lib/kube/fields.ts';
 import type { Job, KubeObject, OwnerReference } from '../../lib/kube/objects.ts';
-import type { WirePod } from '../../lib/kube/wire.ts';
+import type { WireObject, WirePod } from '../../lib/kube/wire.ts';
 import type { Caches } from '../cache/caches.ts';
 import { trimJob, trimOwner } from '../cache/trim.ts';
 import { isWatchedOwner } from '../cache/workloads.ts';
@@ -12,11 +12,14 @@ import type { Facts } from './decide.ts';
 import type { UntouchedReason } from './reasons.ts';
 import { randomSpanId } from './span-id.ts';
 
-// A Job and its CronJob together stay within the webhook's timeout of 2 s.
+// A Job and its namespace are fetched side by side, and then its CronJob, all within the webhook's timeout of 2 s.
 const FETCH_DEADLINE_MS = 700;
 const MOST_FETCHES = 64;
 
-/** Gathers what `decide` needs: from the caches and, for a Job that is newer than they are, from the API server. */
+/**
+ * Gathers what `decide` needs: from the caches and, for an object that is newer than they are, from the API server.
+ * What is fetched is trimmed as the cache would, so that both come to one decision.
+ */
 export class FactFinder {
   readonly #runtime: Runtime;
   readonly #caches: Caches;
@@ -29,20 +32,19 @@ export class FactFinder {
   }
 
   async about(pod: WirePod, namespace: string): Promise<Facts | UntouchedReason> {
-    const { policies, jobs, workloads, breakers, quotas, nodes, memory } = this.#caches;
+    const { policies, jobs, breakers, quotas, nodes, memory } = this.#caches;
     const owner = batchOwner(pod.metadata, 'Job');
     if (!owner) return 'not-a-job';
-    const policy = policies.of(namespace);
+    if (policies.namespaceObject(namespace) && !policies.of(namespace)) return 'namespace-not-traced';
+    const cached = jobs.liveJob(owner.uid);
+    const [policy, fetched] = await Promise.all([
+      this.#policy(namespace),
+      cached ? undefined : this.#fetch<Job>('jobs', namespace, owner),
+    ]);
     if (!policy) return 'namespace-not-traced';
-    const job =
-      jobs.liveJob(owner.uid) ?? (await this.#fetch('jobs', namespace, owner, trimJob)) ?? jobs.liveJob(owner.uid);
+    const job = fetched ? trimJob(fetched, policy.labels) : (cached ?? jobs.liveJob(owner.uid));
     if (job?.metadata.namespace !== namespace) return 'job-not-found';
-    const owners: KubeObject[] = [];
-    for (const reference of job.metadata.ownerReferences?.filter(isWatchedOwner) ?? []) {
-      const found =
-        workloads.owners.get(reference.uid) ?? (await this.#fetch('cronjobs', namespace, reference, trimOwner));
-      if (found) owners.push(found);
-    }
+    const owners = await this.#owners(job);
     return {
       pod,
       job,
@@ -60,6 +62,24 @@ export class FactFinder {
     };
   }
 
+  /** A namespace that is newer than the cache may be traced from its first moment, as for a chart's pre-install hook. */
+  async #policy(namespace: string): Promise<NamespacePolicy | undefined> {
+    const { policies } = this.#caches;
+    if (policies.namespaceObject(namespace)) return policies.of(namespace);
+    const unseen = await this.#get<WireObject>(pathOf('namespaces', undefined, namespace));
+    return unseen ? policies.ofUnseen(unseen) : policies.of(namespace);
+  }
+
+  async #owners({ metadata }: Job): Promise<KubeObject[]> {
+    const owners: KubeObject[] = [];
+    for (const reference of metadata.ownerReferences?.filter(isWatchedOwner) ?? []) {
+      const cached = this.#caches.workloads.owners.get(reference.uid);
+      const found = cached ?? (await this.#fetch('cronjobs', metadata.namespace, reference));
+      if (found) owners.push(cached ?? trimOwner(found));
+    }
+    return owners;
+  }
+
   #tracing(job: Job, owners: KubeObject[], policy: NamespacePolicy): Tracing {
     const known = this.#tracings.get(job);
     const hasSameOwners =
@@ -70,22 +90,20 @@ export class FactFinder {
     return tracing;
   }
 
-  /** Sibling pods share one request. The object is trimmed as the cache would, so that both come to one decision. */
-  async #fetch<T extends KubeObject>(
-    resource: 'jobs' | 'cronjobs',
-    namespace: string,
-    { name, uid }: OwnerReference,
-    trim: (object: T) => T,
-  ) {
-    const path = pathOf(resource, namespace, name);
+  async #fetch<T extends KubeObject>(resource: 'jobs' | 'cronjobs', namespace: string, { name, uid }: OwnerReference) {
+    const object = await this.#get<T>(pathOf(resource, namespace, name));
+    return object?.metadata.uid === uid ? object : undefined;
+  }
+
+  /** Sibling pods share one request. Nothing, if it fails or too many are under way. */
+  async #get<T extends KubeObject>(path: string): Promise<T | undefined> {
     if (!this.#fetches.has(path) && this.#fetches.size < MOST_FETCHES) {
-      const fetching = this.#runtime.kube.get<T>(path, FETCH_DEADLINE_MS).then(trim, () => undefined);
+      const fetching = this.#runtime.kube.get<T>(path, FETCH_DEADLINE_MS).catch(() => undefined);
       this.#fetches.set(
         path,
         fetching.finally(() => this.#fetches.delete(path)),
       );
     }
-    const object = await this.#fetches.get(path);
-    return object?.metadata.uid === uid ? (object as T) : undefined;
+    return this.#fetches.get(path) as Promise<T | undefined> | undefined;
   }
 }

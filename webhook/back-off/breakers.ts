@@ -1,22 +1,10 @@
 import * as z from 'zod/mini';
-import { pathOf } from '../../lib/kube/client.ts';
-import { createdAt, timeOf } from '../../lib/kube/fields.ts';
-import { ObjectStore } from '../../lib/kube/object-store.ts';
-import type { KubeObject } from '../../lib/kube/objects.ts';
-import { hasStatus } from '../../lib/kube/request.ts';
 import { clip } from '../../lib/text.ts';
+import type { SharedState, StateObject, StatePart } from '../cache/shared-state.ts';
 import { log } from '../log.ts';
-import { informerOf, type Runtime } from '../runtime.ts';
-import { FORMAT, FORMAT_VERSION, isKnownFormat } from '../stored-format.ts';
-import type { WorkQueue } from '../work-queue.ts';
-import { writeQueue } from '../write-queue.ts';
+import type { Runtime } from '../runtime.ts';
 
-const STATE = 'jobtracer-state';
-/** When the first ConfigMap was made, which matters once it has been made again. */
-const INSTALLED_AT = 'tracepusher/installed-at';
 const SWEEP_MS = 5000;
-// An uninstall deletes the ConfigMap a moment before it stops the replicas.
-const REMAKE_DELAY_MS = 3000;
 // A ConfigMap holds 1 MiB, and an entry may take 1.5 KiB.
 const MOST_SUSPICIONS = 500;
 
@@ -35,7 +23,6 @@ const breakerSchema = z.object({
 
 export type Breaker = z.infer<typeof breakerSchema>;
 type Finding = Pick<Breaker, 'reason' | 'message' | 'isBlameless' | 'isConfirmed'>;
-type State = KubeObject & { data?: Record<string, string> };
 
 const repositoryOf = (image: string): string => image.replace(/(:[^:/@]+)?(@.*)?$/, '');
 
@@ -46,9 +33,7 @@ export function isInForce({ reason, until, image }: Breaker, sidecarImage: strin
   return until > now && (isSame || reason === 'patch-refused');
 }
 
-const installTimeIn = (state: State): number => timeOf(state.metadata.annotations?.[INSTALLED_AT]) ?? createdAt(state);
-
-export function readBreakers(data: State['data']): Map<string, Breaker> {
+export function readBreakers(data: StateObject['data']): Map<string, Breaker> {
   const entries = Object.entries(data ?? {}).flatMap(([key, text]) => {
     try {
       return [[key, breakerSchema.parse(JSON.parse(text))] as const];
@@ -60,54 +45,39 @@ export function readBreakers(data: State['data']): Map<string, Breaker> {
 }
 
 /**
- * Where injection has backed off, in a ConfigMap that the replicas share. The key of a namespace's breaker is its
+ * Where injection has backed off, in the ConfigMap that the replicas share. The key of a namespace's breaker is its
  * name. A suspicion, which holds for one Job until it is proved, is under `<namespace>.<Job UID>`.
  */
-export class Breakers {
-  /** When jobtracer was installed, which is when the ConfigMap was first made. */
-  installedAt: number;
+export class Breakers implements StatePart {
   readonly #runtime: Runtime;
+  readonly #state: SharedState;
   readonly #onChange: (namespace: string) => void;
   readonly #unwritten = new Map<string, Breaker | undefined>();
-  readonly #writer: WorkQueue;
   #stored = new Map<string, Breaker>();
-  #isRetired = false;
 
-  constructor(runtime: Runtime, onChange: (namespace: string) => void) {
+  constructor(runtime: Runtime, state: SharedState, onChange: (namespace: string) => void) {
     this.#runtime = runtime;
+    this.#state = state;
     this.#onChange = onChange;
-    this.installedAt = Math.floor(runtime.clock.now() / 1000) * 1000;
-    const namespaceOf = () => runtime.settings.namespace;
-    this.#writer = writeQueue(runtime, {
-      operation: 'breaker',
-      concurrency: 1,
-      namespaceOf,
-      write: () => this.#write(),
-    });
+    state.attach(this);
     runtime.metrics.gauge(
       'jobtracer_breakers_open',
       () => [...this.#stored.keys()].filter((key) => !key.includes('.') && this.of(key)).length,
     );
   }
 
-  async start(): Promise<void> {
-    const { namespace } = this.#runtime.settings;
-    const store = new ObjectStore<State, State>(
-      (state) => state,
-      (state) => this.#observe(state),
-    );
-    await informerOf(
-      this.#runtime,
-      { resource: 'configmaps', namespace, fieldSelector: `metadata.name=${STATE}` },
-      store,
-    ).start();
-    if (store.size === 0) this.#writer.add(STATE);
+  start(): void {
     this.#sweep();
   }
 
-  /** A replica that is stopping does not make the ConfigMap again. */
-  retire(): void {
-    this.#isRetired = true;
+  observe(state: StateObject | undefined): void {
+    this.#load(readBreakers(state?.data));
+  }
+
+  unwritten(): ReturnType<StatePart['unwritten']> {
+    const writing = [...this.#unwritten];
+    const data = Object.fromEntries(writing.map(([key, breaker]) => [key, breaker ? JSON.stringify(breaker) : null]));
+    return { data, onWritten: () => this.#noteWritten(writing) };
   }
 
   /** The namespace's open breaker or, given a Job, the suspicion about that Job. */
@@ -165,14 +135,7 @@ export class Breakers {
       key,
       finding && { ...finding, message: clip(finding.message, 400), image: sidecar.image, until },
     );
-    this.#writer.add(STATE);
-  }
-
-  #observe(state: State | undefined): void {
-    if (state) this.installedAt = Math.min(this.installedAt, installTimeIn(state));
-    // A write makes the ConfigMap again, and gives it the time of the first, whoever has made it.
-    if (!state || installTimeIn(state) > this.installedAt) this.#writer.add(STATE, REMAKE_DELAY_MS);
-    this.#load(readBreakers(state && isKnownFormat(state) ? state.data : undefined));
+    this.#state.save();
   }
 
   #load(stored: Map<string, Breaker>): void {
@@ -190,23 +153,7 @@ export class Breakers {
       if (until < clock.now() && !this.#unwritten.has(key)) this.#set(key, undefined);
   }
 
-  async #write(): Promise<void> {
-    const { kube, settings } = this.#runtime;
-    const writing = [...this.#unwritten];
-    const data = Object.fromEntries(writing.map(([key, breaker]) => [key, breaker ? JSON.stringify(breaker) : null]));
-    const annotations = { [FORMAT]: FORMAT_VERSION, [INSTALLED_AT]: new Date(this.installedAt).toISOString() };
-    try {
-      await kube.patch(pathOf('configmaps', settings.namespace, STATE), { metadata: { annotations }, data });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-      if (this.#isRetired) return;
-      const state = { metadata: { name: STATE, annotations } };
-      await kube.write('POST', pathOf('configmaps', settings.namespace), state).catch((failure) => {
-        // The other replica was first.
-        if (!hasStatus(failure, 409)) throw failure;
-      });
-      return this.#write();
-    }
+  #noteWritten(writing: [string, Breaker | undefined][]): void {
     const stored = new Map(this.#stored);
     for (const [key, breaker] of writing) {
       if (breaker) stored.set(key, breaker);

@@ -8,6 +8,7 @@ import { Memory } from './memory.ts';
 import { Nodes } from './nodes.ts';
 import { Policies, type PolicyListener } from './policies.ts';
 import { Quotas } from './quotas.ts';
+import { SharedState } from './shared-state.ts';
 import { Workloads } from './workloads.ts';
 
 export interface CacheListener extends PolicyListener {
@@ -26,6 +27,7 @@ export interface CacheListener extends PolicyListener {
 /** The service's copy of the cluster, which admission and the controller share. */
 export class Caches {
   readonly memory: Memory;
+  readonly state: SharedState;
   readonly jobs: JobStore;
   readonly schedules: ScheduleStore;
   readonly policies: Policies;
@@ -71,7 +73,8 @@ export class Caches {
       onReplaced: (uid) => this.jobs.observeReplacement(uid),
       onLost: (verdicts) => metrics.omitVerdicts(verdicts, 'backlog'),
     });
-    this.policies = new Policies(runtime, this.memory, {
+    this.state = new SharedState(runtime);
+    this.policies = new Policies(runtime, this.memory, this.state, {
       onStatus: listener.onStatus,
       onPolicy: (namespace) => {
         this.workloads.watchUnlabelledPods(namespace);
@@ -79,7 +82,7 @@ export class Caches {
         listener.onSchedules(namespace);
       },
     });
-    this.breakers = new Breakers(runtime, listener.onStatus);
+    this.breakers = new Breakers(runtime, this.state, listener.onStatus);
     this.refusals = new Refusals(clock, this.breakers, (uid) => this.jobs.liveJob(uid) !== undefined);
     this.workloads = new Workloads(runtime, this.memory, this.policies, this.jobs, this.schedules, {
       onOwner: listener.onPolicy,
@@ -93,6 +96,7 @@ export class Caches {
 
   /** Everything that a Job's route depends on, which must be known before the first Job is. */
   async startSettings(): Promise<void> {
+    if (this.#isInCluster) await this.state.start();
     const forAdmission = this.#isInCluster ? [this.breakers, this.quotas, this.nodes] : [];
     await Promise.all([this.policies, ...forAdmission].map((cache) => cache.start()));
   }

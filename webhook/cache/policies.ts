@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ENABLED_LABEL } from '../../lib/kube/names.ts';
 import type { LimitRange } from '../../lib/kube/objects.ts';
 import type { WireObject } from '../../lib/kube/wire.ts';
 import {
@@ -14,6 +13,8 @@ import {
 import type { Runtime } from '../runtime.ts';
 import type { Memory } from './memory.ts';
 import { NamespacedCache } from './namespaced-cache.ts';
+import { SelectorHistory } from './selector-history.ts';
+import type { SharedState } from './shared-state.ts';
 import { trimJobTracer, trimLimitRange, trimNamespace } from './trim-settings.ts';
 
 export interface PolicyListener {
@@ -26,7 +27,7 @@ export interface PolicyListener {
 /** A write to a JobTracer's status changes the object, and nothing that it means. */
 const meaningOf = (policy: NamespacePolicy | undefined) => policy && { ...policy, tracer: policy.tracer?.metadata.uid };
 
-/** What users have set for each namespace: its label, its JobTracers and its LimitRanges. */
+/** What users have set for each namespace: its labels, its JobTracers and its LimitRanges. */
 export class Policies {
   /** Those that a shed namespace may have to give up. */
   readonly evictable: [NamespacedCache<LimitRange>, NamespacedCache<JobTracer>];
@@ -35,18 +36,28 @@ export class Policies {
   readonly #policies = new Map<string, NamespacePolicy>();
   /** The JobTracer that applies in each namespace, so that a change to one of many costs no pass over the others. */
   readonly #applying = new Map<string, JobTracer>();
+  readonly #history: SelectorHistory;
   readonly #namespaces: NamespacedCache<WireObject, Namespace>;
   readonly #tracers: NamespacedCache<JobTracer>;
   readonly #limitRanges: NamespacedCache<LimitRange>;
 
-  constructor(runtime: Runtime, memory: Memory, listener: PolicyListener) {
+  constructor(runtime: Runtime, memory: Memory, state: SharedState, listener: PolicyListener) {
     this.#runtime = runtime;
     this.#listener = listener;
+    this.#history = new SelectorHistory(runtime, state, (namespace) => {
+      for (const name of namespace ? [namespace] : this.#namespaces.namespaces()) this.#refresh(name);
+    });
     this.#namespaces = new NamespacedCache(
       runtime,
       memory,
-      { resource: 'namespaces', labelSelector: ENABLED_LABEL },
-      { trim: trimNamespace, onChange: (namespace) => this.#refresh(namespace) },
+      { resource: 'namespaces' },
+      {
+        trim: (namespace) => this.#trim(namespace),
+        onChange: (name, after, before) => {
+          this.#history.observeNamespace(name, after, before);
+          this.#refresh(name);
+        },
+      },
     );
     this.#tracers = new NamespacedCache(
       runtime,
@@ -64,8 +75,11 @@ export class Policies {
 
   async start(): Promise<void> {
     const { onlyNamespace, defaultDestination } = this.#runtime.settings;
-    if (onlyNamespace) this.#policies.set(onlyNamespace, standalonePolicy(defaultDestination));
-    else await Promise.all([this.#namespaces.start(), this.#tracers.start(), this.#limitRanges.start()]);
+    if (onlyNamespace) return void this.#policies.set(onlyNamespace, standalonePolicy(defaultDestination));
+    this.#history.start();
+    // The JobTracers say which of a namespace's labels are wanted.
+    await Promise.all([this.#tracers.start(), this.#limitRanges.start()]);
+    await this.#namespaces.start();
   }
 
   /** Nothing, for a namespace that is not traced. */
@@ -73,12 +87,16 @@ export class Policies {
     return this.#policies.get(namespace);
   }
 
-  /** The namespaces that have the label or a JobTracer. */
-  names(): Set<string> {
-    return new Set([...this.#namespaces.namespaces(), ...this.#tracers.namespaces()]);
+  /** For a namespace that is so new that the watch has not shown it. Nothing is kept. */
+  ofUnseen(namespace: WireObject): NamespacePolicy | undefined {
+    return this.#policyFor(namespace.metadata.name, this.#trim(namespace));
   }
 
-  /** Nothing, unless it has the label, with any value. */
+  /** The namespaces that are traced or have a JobTracer. */
+  names(): Set<string> {
+    return new Set([...this.#policies.keys(), ...this.#tracers.namespaces()]);
+  }
+
   namespaceObject(name: string): Namespace | undefined {
     return this.#namespaces.in(name)[0];
   }
@@ -102,12 +120,21 @@ export class Policies {
     else this.#refresh(namespace);
   }
 
-  #refresh(name: string): void {
+  #trim(namespace: WireObject): Namespace {
+    const { namespaceSelector, defaults } = this.#runtime.settings;
+    const copied = this.#applying.get(namespace.metadata.name)?.spec?.labels ?? defaults?.labels;
+    return trimNamespace(namespace, namespaceSelector, copied);
+  }
+
+  #policyFor(name: string, namespace: Namespace | undefined): NamespacePolicy | undefined {
     const { settings } = this.#runtime;
+    if (isExempt(name, settings.namespace)) return undefined;
     const tracer = this.#applying.get(name);
-    const policy = isExempt(name, settings.namespace)
-      ? undefined
-      : namespacePolicy(this.namespaceObject(name), tracer ? [tracer] : [], settings);
+    return namespacePolicy(namespace, tracer ? [tracer] : [], settings, namespace && this.#history.sinceFor(namespace));
+  }
+
+  #refresh(name: string): void {
+    const policy = this.#policyFor(name, this.namespaceObject(name));
     this.#listener.onStatus(name);
     if (isDeepStrictEqual(meaningOf(policy), meaningOf(this.of(name)))) return;
     if (policy) this.#policies.set(name, policy);

@@ -80,6 +80,22 @@ export function firstOf<T>(list: T[], most: number, matters: (item: T) => boolea
   return [...list.filter(matters), ...list.filter((item) => !matters(item))].slice(0, most);
 }
 
+const MOST_LABELS = 64;
+/** A prefix, a slash and a name. */
+export const LABEL_KEY = NAME + WORD;
+
+export const trimEntries = (entries: [string, string][], longestName: number, longestValue: number): StringMap =>
+  Object.fromEntries(entries.map(([name, value]) => [clip(name, longestName), clip(value, longestValue)]));
+
+/**
+ * A setting that asks for a label may come after the object, so labels are kept whether or not one does.
+ * Of too many, the `wanted` ones are.
+ */
+export function trimLabels(labels: StringMap | undefined, wanted: readonly string[]): StringMap | undefined {
+  const kept = labels && firstOf(Object.entries(labels), MOST_LABELS, ([key]) => wanted.includes(key));
+  return kept && trimEntries(kept, LABEL_KEY, WORD);
+}
+
 const isTelling = ({ controller, kind }: OwnerReference): boolean => controller || kind === 'CronJob';
 
 /** The API server limits an object's own name, namespace, UID and times. */

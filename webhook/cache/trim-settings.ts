@@ -4,31 +4,49 @@ import { ENABLED_LABEL } from '../../lib/kube/names.ts';
 import type { Limit, LimitRange, StringMap } from '../../lib/kube/objects.ts';
 import type { WireObject } from '../../lib/kube/wire.ts';
 import { clip } from '../../lib/text.ts';
+import { MOST_COPIED_LABELS } from '../policy/defaults.ts';
 import { LONGEST_VALUE, MOST_ATTRIBUTES } from '../policy/job-annotations.ts';
 import type { JobTracer, Namespace } from '../policy/namespace-policy.ts';
-import { firstOf, keep, NAME, trimConditions, trimMetadata, WORD } from './trim-metadata.ts';
+import { decidingKeys, NAME_LABEL, NO_SELECTOR } from '../policy/namespace-selector.ts';
+import {
+  firstOf,
+  keep,
+  LABEL_KEY,
+  NAME,
+  trimConditions,
+  trimEntries,
+  trimLabels,
+  trimMetadata,
+  WORD,
+} from './trim-metadata.ts';
 
 // One more than the CRD allows, so that a longer value from an older CRD is still reported.
 const LONGEST_ENDPOINT = 2049;
 const LONGEST_CA_BUNDLE = 16_385;
 const MOST_AMOUNTS = 8;
 
-/** The API server records when the label's owner last changed the namespace, which spares us storing it. */
-function labelledAt(namespace: WireObject): number {
+type OwnedFields = { 'f:metadata'?: { 'f:labels'?: object } };
+
+/** The API server records when a label's owner last changed the namespace, which spares us storing it. */
+function labelTime(namespace: WireObject, key: string): number {
   const owners = (namespace.metadata.managedFields ?? []).filter(({ fieldsV1 }) =>
-    JSON.stringify(fieldsV1 ?? {}).includes(`"f:${ENABLED_LABEL}"`),
+    Object.hasOwn((fieldsV1 as OwnedFields | undefined)?.['f:metadata']?.['f:labels'] ?? {}, `f:${key}`),
   );
   const times = owners.flatMap(({ time }) => timeOf(time) ?? []);
   return times.length > 0 ? Math.min(...times) : createdAt(namespace);
 }
 
-export function trimNamespace(namespace: WireObject): Namespace {
-  const isLabelled = namespace.metadata.labels?.[ENABLED_LABEL]?.toLowerCase() === 'true';
-  return { metadata: trimMetadata(namespace.metadata), labelledAt: isLabelled ? labelledAt(namespace) : undefined };
+/** `copiedLabels` are those that the settings copy to spans. */
+export function trimNamespace(namespace: WireObject, selector = NO_SELECTOR, copiedLabels: string[] = []): Namespace {
+  const { labels } = namespace.metadata;
+  const deciding = decidingKeys(selector);
+  const times = deciding.filter((key) => key !== NAME_LABEL).map((key) => labelTime(namespace, key));
+  return {
+    metadata: { ...trimMetadata(namespace.metadata), labels: trimLabels(labels, [...deciding, ...copiedLabels]) },
+    labelledAt: labels?.[ENABLED_LABEL]?.toLowerCase() === 'true' ? labelTime(namespace, ENABLED_LABEL) : undefined,
+    relabelledAt: Math.max(...times),
+  };
 }
-
-const trimEntries = (entries: [string, string][], longestName: number, longestValue: number): StringMap =>
-  Object.fromEntries(entries.map(([name, value]) => [clip(name, longestName), clip(value, longestValue)]));
 
 export function trimJobTracer({ metadata, spec = {}, status }: JobTracer): JobTracer {
   const attributes = spec.attributes && Object.entries(spec.attributes).slice(0, MOST_ATTRIBUTES);
@@ -41,6 +59,8 @@ export function trimJobTracer({ metadata, spec = {}, status }: JobTracer): JobTr
       caBundle: keep(spec.caBundle, LONGEST_CA_BUNDLE),
       serviceName: keep(spec.serviceName, LONGEST_VALUE),
       attributes: attributes && trimEntries(attributes, LONGEST_VALUE, LONGEST_VALUE),
+      serviceNameFrom: spec.serviceNameFrom,
+      labels: spec.labels?.slice(0, MOST_COPIED_LABELS).map((key) => clip(key, LABEL_KEY)),
       sidecar: spec.sidecar,
       propagate: spec.propagate,
       failureLogs: spec.failureLogs,

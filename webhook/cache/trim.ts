@@ -21,6 +21,7 @@ import {
   SETTINGS,
   trimAnnotations,
   trimConditions,
+  trimLabels,
   trimMetadata,
   WORD,
 } from './trim-metadata.ts';
@@ -50,12 +51,14 @@ const trimIndexes = (list: string | undefined): string | undefined =>
     ? copyOf(list.slice(0, Math.max(0, list.lastIndexOf(',', LONGEST_INDEX_LIST))))
     : list;
 
-export function trimJob({ metadata, spec, status = {} }: Job): Job {
+/** `wantedLabels` are those that the settings copy to its spans. */
+export function trimJob({ metadata, spec, status = {} }: Job, wantedLabels: readonly string[] = []): Job {
   const selectsOnOurLabel = spec.selector?.matchExpressions?.find(({ key }) => key === TRACED_LABEL);
   return {
     metadata: {
       ...trimMetadata(metadata, trimAnnotations(metadata.annotations, ON_JOB)),
       generateName: keep(metadata.generateName, NAME),
+      labels: trimLabels(metadata.labels, wantedLabels),
     },
     spec: {
       parallelism: spec.parallelism,

@@ -137,10 +137,14 @@ export class Workloads {
     return informerOf(this.#runtime, selection, store, { rewinds: true, onGap });
   }
 
+  #trimJob(job: Job): Job {
+    return trimJob(job, this.#policies.of(job.metadata.namespace)?.labels);
+  }
+
   #putJob(job: Job): void {
     const { uid, namespace } = job.metadata;
     if (this.#memory.isShed(namespace) && !this.#store.find(uid)) return;
-    this.#store.observeJob(trimJob(job));
+    this.#store.observeJob(this.#trimJob(job));
     this.#schedules.observeJob(job);
     if (job.metadata.deletionTimestamp) this.#schedules.observeDeletion(job);
     if (job.spec.manualSelector && this.#store.find(uid)) this.watchUnlabelledPods(namespace);
@@ -149,7 +153,7 @@ export class Workloads {
 
   /** Also in a shed namespace, as no list would bring the Job back. */
   #removeJob(job: Job): void {
-    this.#store.observeJob(trimJob(job), 'seen');
+    this.#store.observeJob(this.#trimJob(job), 'seen');
     this.#schedules.observeDeletion(job);
     this.#listener.onJobGone(job);
     this.#memory.enforce();

@@ -75,7 +75,7 @@ export class Controller {
 
   async stop(): Promise<void> {
     this.#election?.retire();
-    this.caches.breakers.retire();
+    this.caches.state.retire();
     if (this.#term) {
       await this.#term.handOver();
       const objects = this.caches.jobs.gone().filter(isOwed).toArray().length;
@@ -90,13 +90,13 @@ export class Controller {
   }
 
   #stateOf(record: AnyRecord): State {
-    const { policies, workloads, breakers } = this.caches;
+    const { policies, workloads, state } = this.caches;
     return {
       record,
       role: this.#term?.role ?? 'standby',
       policy: policies.of(record.namespace),
       ownerOf: (uid) => workloads.owners.get(uid),
-      installedAt: breakers.installedAt,
+      installedAt: state.installedAt,
       heardUntil: workloads.completeUntil(),
     };
   }

@@ -2,12 +2,13 @@
 
 import { COLLECTOR } from '../../lib/kube/names.ts';
 import type { Job, KubeObject } from '../../lib/kube/objects.ts';
-import { contextOf, type JobContext } from '../../lib/trace/context.ts';
+import { contextOf, type JobContext, workloadName } from '../../lib/trace/context.ts';
 import type { ExpectedDuration } from '../../lib/trace/spans/progress.ts';
 import { type Destination, isAddressOf, tenantDestination } from './destination.ts';
 import { withInheritedAnnotations } from './inherited-annotations.ts';
 import { chosenNameOf, expectedDurationOf, isIgnored, type Problem, parentOf, resourceOf } from './job-annotations.ts';
 import type { NamespacePolicy } from './namespace-policy.ts';
+import { baseResource } from './resource.ts';
 
 export type UntracedReason = 'namespace-not-traced' | 'ignored' | 'no-collector' | 'bad-collector';
 
@@ -55,13 +56,14 @@ export function jobTracing(own: Job, owners: readonly KubeObject[], policy: Name
   const problems: Problem[] = [];
   const workload = chosenNameOf(job, problems);
   const parent = parentOf(job, problems);
-  const resource = resourceOf(job, policy.resource, problems);
+  const named = contextOf(job, { workload, parent, resource: {}, failureLogs: policy.failureLogs });
+  const resource = resourceOf(job, baseResource(job, workloadName(named), policy), problems);
   return {
     isTraced: true,
     policy,
     destination,
     namedCollector: destination.isJobsOwn ? job.metadata.annotations?.[COLLECTOR]?.trim() : undefined,
-    context: contextOf(job, { workload, parent, resource, failureLogs: policy.failureLogs }),
+    context: { ...named, resource },
     expectedDuration: expectedDurationOf(job, problems),
     ignoresPods: isIgnored(job.spec.template.metadata?.annotations),
     problems,

@@ -1,28 +1,26 @@
 import { createdAt } from '../../lib/kube/fields.ts';
 import type { Condition, KubeObject, Metadata } from '../../lib/kube/objects.ts';
 import type { Protocol } from '../../lib/otlp/collector.ts';
+import { type Choices, type Defaults, inherit } from './defaults.ts';
 import { type Destination, isCertificate, tenantDestination } from './destination.ts';
+import { labelAttributes } from './resource.ts';
 
-export type SidecarMode = 'Auto' | 'Always' | 'Never';
+export type SidecarMode = Choices['sidecar'];
 
 export interface Namespace extends KubeObject {
   /** When it got the label that turns tracing on, if it has that. */
   labelledAt: number | undefined;
+  /** When a label that decides whether the selector traces it was last set, or else when it was created. */
+  relabelledAt: number;
 }
 
 export interface JobTracer {
   metadata: Metadata & { generation?: number };
-  spec?: {
+  spec?: Defaults & {
     collectorEndpoint?: string;
     protocol?: Protocol;
     headersSecret?: string;
     caBundle?: string;
-    serviceName?: string;
-    attributes?: Record<string, string>;
-    sidecar?: SidecarMode;
-    propagate?: boolean;
-    failureLogs?: boolean;
-    otelEnv?: boolean;
   };
   status?: { endpoint?: string; observedGeneration?: number; conditions?: Condition[] };
 }
@@ -30,12 +28,15 @@ export interface JobTracer {
 export interface ServicePolicy {
   defaultDestination: Destination | undefined;
   allowlist: string[];
+  defaults?: Defaults | undefined;
 }
 
 /** How a traced namespace is traced. */
-export interface NamespacePolicy {
+export interface NamespacePolicy extends Choices {
   /** The JobTracer that applies, if it is not the label alone. */
   tracer: JobTracer | undefined;
+  /** Whether the namespace has the label, or counts as labelled because the selector matches it. */
+  isLabelled: boolean;
   /** Jobs that ended before this are not sent. */
   since: number;
   destination: Destination | undefined;
@@ -44,10 +45,6 @@ export interface NamespacePolicy {
   /** Absent where Jobs may not name a collector of their own. */
   allowlist: string[] | undefined;
   resource: Record<string, string>;
-  sidecar: SidecarMode;
-  propagate: boolean;
-  failureLogs: boolean;
-  otelEnv: boolean;
 }
 
 /** The webhook is never called for these, and they are not traced without it either. */
@@ -72,35 +69,35 @@ function ownDestination({ metadata, spec = {} }: JobTracer, allowlist: string[])
   return 'problem' in own ? { problem: `spec.collectorEndpoint ${own.problem}` } : own;
 }
 
+/** `selectedAt` is since when the service's selector has traced the namespace, if it does. */
 export function namespacePolicy(
   namespace: Namespace | undefined,
   tracers: JobTracer[],
   service: ServicePolicy,
+  selectedAt?: number,
 ): NamespacePolicy | undefined {
   const tracer = oldest(tracers);
-  const labelled = namespace?.labelledAt;
-  if (!tracer && labelled === undefined) return undefined;
-  const { serviceName, attributes, sidecar = 'Auto', propagate = true, failureLogs = false } = tracer?.spec ?? {};
+  const isLabelled = (namespace?.labelledAt ?? selectedAt) !== undefined;
+  if (!tracer && !isLabelled) return undefined;
+  const { resource, ...choices } = inherit(service.defaults, tracer?.spec);
   const own = tracer && ownDestination(tracer, service.allowlist);
-  const chosen = own ?? (labelled === undefined ? undefined : service.defaultDestination);
-  const never = Number.POSITIVE_INFINITY;
+  const chosen = own ?? (isLabelled ? service.defaultDestination : undefined);
+  const starts = [namespace?.labelledAt, selectedAt, tracer && createdAt(tracer)];
   return {
     tracer,
-    since: Math.min(labelled ?? never, tracer ? createdAt(tracer) : never),
+    isLabelled,
+    since: Math.min(...starts.filter((start) => start !== undefined)),
     destination: chosen && 'key' in chosen ? chosen : undefined,
     problem: chosen && 'problem' in chosen ? chosen.problem : undefined,
     allowlist: service.allowlist,
-    resource: { 'service.name': 'k8s', ...attributes, ...(serviceName && { 'service.name': serviceName }) },
-    sidecar,
-    propagate,
-    failureLogs,
-    otelEnv: tracer?.spec?.otelEnv ?? false,
+    resource: { ...resource, ...labelAttributes('namespace', namespace?.metadata.labels, choices.labels) },
+    ...choices,
   };
 }
 
 /** For a service that runs outside the cluster, and sends all of one namespace to one collector. */
 export function standalonePolicy(destination: Destination | undefined): NamespacePolicy {
-  const pods = { sidecar: 'Never', propagate: false, failureLogs: false, otelEnv: false } as const;
-  const resource = { 'service.name': 'k8s' };
-  return { tracer: undefined, since: 0, destination, problem: undefined, allowlist: undefined, resource, ...pods };
+  const settings = inherit({ sidecar: 'Never', propagate: false });
+  const unset = { tracer: undefined, problem: undefined, allowlist: undefined };
+  return { ...unset, isLabelled: false, since: 0, destination, ...settings };
 }

@@ -45,24 +45,25 @@ spec:
             metadata:
               type: object
             spec:
-              description: Where the spans go, and what is added to the pods.
+              description: >-
+                Where the spans go, and what is added to the pods. A field that is not set here comes from the service's
+                JOBTRACER_DEFAULTS, or else has the default that its description gives.
+              # No field has a `default`: the API server would store it, and it would hide the service's.
               type: object
-              default: {}
               x-kubernetes-validations:
                 - message: needs a collectorEndpoint, since credentials go only to the endpoint beside them
                   fieldPath: .headersSecret
-                  rule: "!has(self.headersSecret) || self.collectorEndpoint.trim() != ''"
+                  rule: "!has(self.headersSecret) || (has(self.collectorEndpoint) && self.collectorEndpoint.trim() != '')"
                 - message: needs a collectorEndpoint, since it is trusted only for the endpoint beside it
                   fieldPath: .caBundle
-                  rule: "!has(self.caBundle) || self.collectorEndpoint.trim() != ''"
+                  rule: "!has(self.caBundle) || (has(self.collectorEndpoint) && self.collectorEndpoint.trim() != '')"
               properties:
                 collectorEndpoint:
                   description: >-
                     The OTLP collector, such as http://collector.observability:4318. If empty, the service's default
-                    is used where the namespace has the label tracepusher/enabled=true; elsewhere only Jobs
-                    with a tracepusher/collector annotation are traced.
+                    is used where the namespace has the label tracepusher/enabled=true or matches the service's
+                    selector; elsewhere only Jobs with a tracepusher/collector annotation are traced.
                   type: string
-                  default: ""
                   maxLength: 2048
                   # Each rule lets an unchanged value pass. The tracepusher operator stored any text,
                   # and such an object must still take a status and give up its finalizer.
@@ -114,12 +115,31 @@ spec:
                     - message: must not hold a private key
                       rule: "!self.contains('PRIVATE KEY-----')"
                 serviceName:
-                  description: The service.name of the spans. If unset, k8s.
+                  description: The service.name of the spans. By default, k8s.
                   type: string
                   minLength: 1
                   maxLength: 256
+                serviceNameFrom:
+                  description: >-
+                    What the service.name of the spans is: serviceName (Fixed, the default), the workload's name,
+                    or the namespace's.
+                  type: string
+                  enum: [Fixed, Workload, Namespace]
+                labels:
+                  description: >-
+                    The keys of labels to copy from each Job and its namespace, as the resource attributes
+                    k8s.job.label.<key> and k8s.namespace.label.<key>.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: string
+                    maxLength: 317
+                    x-kubernetes-validations:
+                      - message: must be a label's key, such as team or example.com/team
+                        rule: >-
+                          self.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?$')
                 attributes:
-                  description: Resource attributes to add to every span.
+                  description: Resource attributes to add to every span. They merge with the service's defaults.
                   type: object
                   maxProperties: 64
                   additionalProperties:
@@ -130,19 +150,17 @@ spec:
                       rule: "!('' in self)"
                 sidecar:
                   description: >-
-                    Auto leaves the sidecar out wherever it could change a Job's outcome. Always adds it regardless,
-                    with real resource requests. Never leaves it out. The trace is complete with all three.
+                    Auto, the default, leaves the sidecar out wherever it could change a Job's outcome. Always adds it
+                    regardless, with real resource requests. Never leaves it out. The trace is complete with all three.
                   type: string
                   enum: [Auto, Never, Always]
-                  default: Auto
                 propagate:
-                  description: Sets TRACEPARENT in each container that has none, so that its own spans join the trace.
+                  description: >-
+                    Sets TRACEPARENT in each container that has none, so that its own spans join the trace. On by default.
                   type: boolean
-                  default: true
                 failureLogs:
-                  description: Puts a failed container's last log lines in its span. Logs can hold secrets.
+                  description: Puts a failed container's last log lines in its span. Off by default, as logs can hold secrets.
                   type: boolean
-                  default: false
                 otelEnv:
                   description: Gives containers the OTEL_* variables that they lack, so that their SDK reaches the same collector.
                   type: boolean

@@ -14,9 +14,13 @@ metadata:
   labels:
     app.kubernetes.io/name: jobtracer
 rules:
-  # Which namespaces are traced, and whether a sidecar would fit their limits.
+  # Which namespaces are traced. get: a pod can reach admission before its namespace reaches the cache.
   - apiGroups: [""]
-    resources: [namespaces, limitranges]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Whether a sidecar would fit a namespace's limits.
+  - apiGroups: [""]
+    resources: [limitranges]
     verbs: [list, watch]
   # Whether a sidecar's Role would take a place in a quota, and whether each node can run a native sidecar.
   - apiGroups: [""]

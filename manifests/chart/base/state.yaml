@@ -1,5 +1,5 @@
-# Its creation time is the install time, and the service keeps its breakers here.
-# It has no `data`, so that an upgrade leaves them alone.
+# Its creation time is the install time, and the service keeps its breakers and its selector's history here.
+# It has no `data` and no annotations, so that an upgrade leaves them alone.
 apiVersion: v1
 kind: ConfigMap
 metadata:

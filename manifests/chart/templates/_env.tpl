@@ -11,7 +11,14 @@
   value: {{ quote .Values.image.pause }}
 - name: JOBTRACER_WEBHOOK_PORT
   value: {{ quote $ports.webhook }}
+{{- with .Values.traceNamespaces }}
+{{- include "jobtracer.checkSelector" . }}
+{{- end }}
+{{- /* The kubelet would expand $(NAME) and $$ in a variable, so each dollar sign is written as an escape. */}}
+{{- $defaults := empty .Values.defaults | ternary "" (toJson .Values.defaults | replace "$" `\u0024`) }}
 {{- range $name, $value := dict
+  "JOBTRACER_NAMESPACE_SELECTOR" .Values.traceNamespaces
+  "JOBTRACER_DEFAULTS" $defaults
   "JOBTRACER_HEALTH_PORT" (eq (int $ports.metrics) 8080 | ternary nil $ports.metrics)
   "JOBTRACER_SIDECAR_PULL_SECRETS" (join "," .Values.sidecar.pullSecrets)
   "JOBTRACER_SIDECAR_CPU" .Values.sidecar.cpu

@@ -10,8 +10,17 @@ const dryRun = (spec?) =>
   api.request('POST', `/apis/${apiVersion}/namespaces/${namespace}/jobtracers?dryRun=All`, jobTracer(spec));
 const attributes = (count) => Object.fromEntries(Array.from({ length: count }, (_, i) => [`k${i}`, 'v'.repeat(1024)]));
 
-t.test('a JobTracer needs no spec', async (t) => {
-  t.strictSame((await dryRun()).spec, { collectorEndpoint: '', sidecar: 'Auto', propagate: true, failureLogs: false });
+t.test('a JobTracer needs no spec, and none is filled in', async (t) => {
+  t.equal((await dryRun()).spec, undefined);
+  t.strictSame((await dryRun({})).spec, {});
+});
+
+t.test('labels are keys of labels, and serviceNameFrom is one of three', async (t) => {
+  const spec = { labels: ['team', 'app.kubernetes.io/part-of'], serviceNameFrom: 'Workload' };
+  t.strictSame((await dryRun(spec)).spec, spec);
+  await t.rejects(dryRun({ labels: ['team=data'] }), /must be a label's key/);
+  await t.rejects(dryRun({ labels: Object.keys(attributes(33)) }), /at most 32/);
+  await t.rejects(dryRun({ serviceNameFrom: 'workload' }), /Fixed.*Workload.*Namespace/);
 });
 
 t.test('an address is accepted as people type it, and stored as typed', async (t) => {

@@ -26,7 +26,7 @@ t.test("in a tenant's namespace the service has these rights and no others", asy
     'jobtracers/status: patch',
     'jobtracers: list watch',
     'limitranges: list watch',
-    'namespaces: list watch',
+    'namespaces: get list watch',
     'nodes: list watch',
     'pods: list watch patch',
     'resourcequotas: list watch',

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { scratchFolder } from '../../support/command.ts';
 import { run } from '../../support/run.ts';
+import { NOT_SELECTORS, SELECTORS } from '../../support/selectors.ts';
 import { allowedPauseImage, CHART, copyOfManifests, envOf, helm, imagesOf, kustomize, podOf } from './render.ts';
 
 const CRD = 'CustomResourceDefinition/jobtracers.tracers.tracepusher.github.io';
@@ -75,6 +76,18 @@ t.test("values become the service's settings", async (t) => {
   });
 });
 
+t.test('the selector and the defaults reach the service as written, and what is no selector is refused', async (t) => {
+  const traceNamespaces = SELECTORS.map(([text]) => text).join();
+  const defaults = { attributes: { price: '$$(5)' }, labels: ['team'], propagate: false };
+  const env = envOf(await helm({ traceNamespaces, defaults }));
+  t.equal(env.JOBTRACER_NAMESPACE_SELECTOR, traceNamespaces);
+  t.strictSame(JSON.parse(env.JOBTRACER_DEFAULTS), defaults);
+  t.notOk(env.JOBTRACER_DEFAULTS.includes('$'), 'with nothing for the kubelet to expand');
+  await Promise.all(
+    NOT_SELECTORS.map(([text]) => t.rejects(helm({ traceNamespaces: text }), /must be a label selector/, text)),
+  );
+});
+
 t.test('values shape the pods, but cannot change the label that selects them', async (t) => {
   const objects = await helm({
     replicas: 3,
@@ -137,6 +150,12 @@ t.test('a bad value is refused by name', async (t) => {
     [{ collector: { protocol: 'http/json' } }, /collector\/protocol/],
     [{ allowedCollectors: ['http://collector'] }, /allowedCollectors/],
     [{ sidecar: { memory: '64MB' } }, /sidecar\/memory/],
+    [{ defaults: { collectorEndpoint: 'collector' } }, /defaults.*collectorEndpoint/],
+    [{ defaults: { serviceNameFrom: 'Job' } }, /defaults\/serviceNameFrom/],
+    [{ defaults: { labels: ['team=data'] } }, /defaults\/labels/],
+    [{ defaults: { attributes: { tier: 1 } } }, /defaults\/attributes\/tier/],
+    [{ traceNamespaces: true }, /traceNamespaces/],
+    [{ traceNamespaces: '*' }, /for every namespace/],
     [{ spanBudget: 0 }, /spanBudget/],
     [{ certificate: { source: 'acme' } }, /certificate\/source/],
     [{ extraEnv: [{ name: 'JOBTRACER_PAUSE_IMAGE', value: 'pause' }] }, /set image.pause/],

@@ -28,7 +28,7 @@ export const RETENTION_MS = 60 * 60_000;
 export const NO_COLLECTOR: Problem = {
   reason: 'NoCollector',
   message:
-    'The namespace has the label tracepusher/enabled, but no collector: create a JobTracer with a collectorEndpoint, ' +
+    'The namespace is traced, but has no collector: create a JobTracer with a collectorEndpoint, ' +
     "or set OTEL_EXPORTER_OTLP_ENDPOINT on jobtracer's Deployment",
 };
 

@@ -1,7 +1,8 @@
 // A record's stages, open ones too. The service sends them as they close, and `jobtracer show` draws them all.
 import { endedPodCount, otherManager } from '../../../lib/kube/fields.ts';
-import type { Job } from '../../../lib/kube/objects.ts';
-import type { JobContext } from '../../../lib/trace/context.ts';
+import { SIDECAR } from '../../../lib/kube/names.ts';
+import type { Job, Pod } from '../../../lib/kube/objects.ts';
+import { contextOnPod, type JobContext } from '../../../lib/trace/context.ts';
 import { type JobHistory, jobEnding } from '../../../lib/trace/history/job-history.ts';
 import { type PodHistory, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { sentUntil } from '../../../lib/trace/sent.ts';
@@ -64,8 +65,14 @@ export function stallOf(record: JobRecord, history: JobHistory, afterMs: number)
 export const podStagesOf = ({ history, job }: PodRecord, { failureLogs }: JobContext, mostRuns?: number): Stage[] =>
   podStages(history, failureLogs, job.history, mostRuns);
 
+/** A sidecar has its resource from admission, so its pod's spans keep that, however labels and settings change. */
+function contextFor(pod: Pod, context: JobContext): JobContext {
+  const carried = pod.metadata.annotations?.[SIDECAR] === 'injected' ? contextOnPod(pod) : undefined;
+  return carried?.job.uid === context.job.uid ? { ...context, resource: carried.resource } : context;
+}
+
 export function scopeOf(record: AnyRecord, context: JobContext): Scope {
   if (record.kind === 'job') return jobScope(context);
   const { pod } = record.history;
-  return podScope(context, pod, podSpanIdOf(pod, context.job.uid), 'service');
+  return podScope(contextFor(pod, context), pod, podSpanIdOf(pod, context.job.uid), 'service');
 }

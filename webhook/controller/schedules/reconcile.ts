@@ -150,12 +150,12 @@ export class ScheduleReconciler {
   }
 
   #stateOf(record: ScheduleRecord): State {
-    const { schedules, policies, breakers, memory } = this.#caches;
+    const { schedules, policies, state, memory } = this.#caches;
     const { namespace } = record.cronJob.metadata;
     return {
       record,
       policy: policies.of(namespace),
-      installedAt: breakers.installedAt,
+      installedAt: state.installedAt,
       isShed: memory.isShed(namespace),
       neighbourDoubtsZone: schedules.doubtsZoneIn(namespace),
       horizon: schedules.horizon,

@@ -104,7 +104,8 @@ export class Statuses {
   #warnWaiting(namespace: string, error: string): void {
     const { policies } = this.#caches;
     const object = policies.namespaceObject(namespace);
-    if (!object || policies.of(namespace)?.tracer) return;
+    const policy = policies.of(namespace);
+    if (!object || !policy || policy.tracer) return;
     const message = `Spans wait, as an export to jobtracer's default collector failed: ${error}`;
     this.#warnings.report('Namespace', object.metadata, { reason: 'ExportFailed', message });
   }
@@ -139,7 +140,7 @@ export class Statuses {
     const findings: Findings = {
       policy,
       secretError,
-      isLabelled: policies.namespaceObject(namespace)?.labelledAt !== undefined,
+      isLabelled: policy?.isLabelled ?? false,
       isShed: memory.isShed(namespace),
       missesAdmission: this.#missesIn(namespace) >= MISSES_IN_ROW,
       exportError: this.#exportErrors.get(policy?.destination?.key ?? ''),

@@ -36,6 +36,8 @@ export function factsFor(pod, { job = jobWith(), policy, ...others } = {}) {
     destination: { collector: COLLECTOR },
     allowlist: [],
     resource: {},
+    labels: [],
+    serviceNameFrom: 'Fixed',
     sidecar: 'Auto',
     propagate: true,
   };

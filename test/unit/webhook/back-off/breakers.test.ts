@@ -11,9 +11,9 @@ log.level = 'silent';
 
 function unstored() {
   const clock = fakeClock(at(0));
-  const kube = { patch: () => new Promise(() => {}) };
+  const state = { attach() {}, save() {} };
   const settings = { ...SETTINGS, namespace: 'own', breakerMs: 3_600_000 };
-  const breakers = new Breakers({ clock, kube, metrics: { gauge() {} }, settings }, () => {});
+  const breakers = new Breakers({ clock, metrics: { gauge() {} }, settings }, state, () => {});
   const refusals = new Refusals(clock, breakers, () => false);
   function refuse(uid) {
     refusals.expect(job({ meta: { uid } }), pod(), { result: 'injected', reason: 'injected', plan: {} });

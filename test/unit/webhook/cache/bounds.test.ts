@@ -63,7 +63,7 @@ function objectsOf({ length, count, filler }) {
     uid: crypto.randomUUID(),
     creationTimestamp: TIME,
     annotations: annotations(),
-    labels: entries(name),
+    labels: entries(() => `${name().repeat(4)}/${name()}`),
     ownerReferences: list(() => ({ apiVersion: share(), kind: share(), name: share(), uid: share() })),
   });
   const conditions = (...types) =>
@@ -160,6 +160,7 @@ function objectsOf({ length, count, filler }) {
         caBundle: text(),
         serviceName: text(),
         attributes: entries(share),
+        labels: list(share),
       },
       status: { endpoint: text(), conditions: conditions('Ready', 'Injecting') },
     }),

@@ -20,6 +20,8 @@ t.test("a CronJob's annotations count for its Job", async (t) => {
   t.match(tracing.destination.collector.url, 'cron.example');
   t.equal(tracing.namedCollector, 'cron.example', 'and its pods carry the address');
   t.equal(tracing.context.resource.team, 'data');
+  const timed = tracingWith({ 'tracepusher/name': 'nightly', 'tracepusher/expected-duration': '90s' });
+  t.strictSame([timed.context.workload, timed.expectedDuration.ms], ['nightly', 90_000]);
   t.equal(tracingWith({ [IGNORE]: 'true' }).reason, 'ignored');
   t.equal(tracingWith({ [COLLECTOR]: '' }).reason, 'ignored');
   t.equal(tracingWith({ [COLLECTOR]: 'ftp://cron.example' }).problems[0].reason, 'InvalidCollector');
