@@ -83,7 +83,9 @@ export async function startReceiver(t, options: Options = {}) {
     requests,
     /** What was accepted, repeats included. */
     spans,
-    spansOf: (job) => spans.filter((span) => span.resource['k8s.job.uid'] === job.metadata.uid),
+    /** 0.1.0, which the upgrade test runs, has the Job's UID on the span and not on the resource. */
+    spansOf: (job) =>
+      spans.filter((span) => (span.resource['k8s.job.uid'] ?? span.attributes['k8s.job.uid']) === job.metadata.uid),
     close: server.close,
   };
   t.teardown(server.close);

@@ -4,10 +4,14 @@ import { contextOf, contextOnPod } from '../../../../lib/trace/context.ts';
 import { jobSpanIdOf, traceIdOf } from '../../../../lib/trace/ids.ts';
 import { formatReceipt, receiptOf } from '../../../../lib/trace/receipt.ts';
 import { podSpanIdOf } from '../../../../lib/trace/spans/assemble.ts';
+import { gapStages } from '../../../../lib/trace/spans/gaps.ts';
+import { overdueStage, runningStage, runningTick } from '../../../../lib/trace/spans/progress.ts';
+import { restartStages } from '../../../../lib/trace/spans/restarts.ts';
 import { jobStall } from '../../../../lib/trace/spans/stalls.ts';
 import { suspensionStages } from '../../../../lib/trace/spans/suspensions.ts';
 import { markOn } from '../../../../webhook/controller/progress/mark.ts';
 import {
+  at,
   condition,
   deletedAt,
   event,
@@ -20,6 +24,8 @@ import {
   pod,
   podHistory,
   podSpans,
+  podsSeen,
+  stamp,
 } from './objects.ts';
 
 // Each is the start of `printf %s SEED/KEY | sha256sum`.
@@ -48,6 +54,23 @@ t.test('IDs', async (t) => {
   t.strictSame(
     jobSpans([...suspensionStages(resumed), jobStall(resumed, 1000)]).map(({ spanId }) => spanId),
     ['ee942ddc01997966', '7c30a3742aa3d1a6'],
+  );
+});
+
+t.test('the keys from which later IDs are derived', async (t) => {
+  const status = main(exited(0, 5, 6), { restartCount: 1, lastState: exited(1, 2, 3) });
+  const spec = { restartPolicy: 'OnFailure' };
+  const history = podHistory(pod({ meta: { creationTimestamp: stamp(1) }, spec, phase: 'Succeeded', ...status }));
+  const [going, seen] = [jobHistory(job()), podsSeen([history])];
+  const stages = [
+    ...restartStages(history, 99),
+    ...gapStages(going, seen),
+    runningStage(going, seen, runningTick(going, 5000, at(9)), at(9)),
+    overdueStage(going, seen, { text: '1s', ms: 1000 }, at(1)),
+  ];
+  t.strictSame(
+    stages.map(({ key }) => key),
+    ['backoff/main/1', 'gap/1767225601', 'finish', 'running/1767225605', 'overdue'],
   );
 });
 

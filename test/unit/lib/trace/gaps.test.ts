@@ -19,6 +19,7 @@ import {
   podsSeen,
   running,
   stamp,
+  turn,
 } from './objects.ts';
 
 const ran = (start, end, code = 0, meta?) =>
@@ -32,7 +33,6 @@ const ran = (start, end, code = 0, meta?) =>
   );
 const live = (start) => podHistory(pod({ meta: { creationTimestamp: stamp(start) }, ...main(running(start)) }));
 const ending = (type, time, reason?) => job({ conditions: [condition(type, time, { reason })] });
-const turn = (time, status) => job({ conditions: [condition('Suspended', time, { status })] });
 const gaps = (versions, pods, fields?) => gapStages(jobHistory(versions), podsSeen(pods, fields));
 
 t.test('each wait without a pod is named for what the Job was waiting for', async (t) => {

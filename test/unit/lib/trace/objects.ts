@@ -30,6 +30,9 @@ export const job = ({ meta, spec, ...status } = {}) => ({
   status,
 });
 
+/** The Job as it is once it has been suspended (`True`) or resumed (`False`). */
+export const turn = (time, status) => job({ conditions: [condition('Suspended', time, { status })] });
+
 export const pod = ({ name = 'report-a', meta, spec, ...status } = {}) => ({
   metadata: metadata(name, `uid-of-${name}`, meta),
   spec: { restartPolicy: 'Never', nodeName: 'node', containers: [{ name: 'main', image: 'app:1' }], ...spec },

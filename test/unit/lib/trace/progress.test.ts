@@ -14,11 +14,11 @@ import {
   podHistory,
   podsSeen,
   running,
+  turn,
   waiting,
 } from './objects.ts';
 
 const MINUTE = 60_000;
-const turn = (time, status) => job({ conditions: [condition('Suspended', time, { status })] });
 
 t.test('running spans come ever more rarely, but within the hour', async (t) => {
   const ticks = [tickAt(0, 5 * MINUTE, 0)];
