@@ -15,6 +15,8 @@ interface Options {
 
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 30_000;
+// Longer delays end on a common beat, so that the process wakes once for many keys.
+const SLOT_MS = 200;
 // Admission shares the thread, and must not wait for a long queue.
 const KEYS_PER_TURN = 200;
 
@@ -45,11 +47,12 @@ export class WorkQueue {
     const planned = this.#later.get(key);
     if (signal?.aborted || (planned && this.#failures.has(key))) return;
     if (this.#running.get(key) === 'cancelled') this.#running.set(key, undefined);
-    const at = clock.monotonic() + delayMs;
+    const now = clock.monotonic();
+    const at = delayMs < SLOT_MS ? now + delayMs : Math.ceil((now + delayMs) / SLOT_MS) * SLOT_MS;
     if (delayMs <= 0) this.#release(key);
     else if (!planned || at < planned.at) {
       planned?.timer.cancel();
-      this.#later.set(key, { at, timer: clock.after(delayMs, () => this.#release(key)) });
+      this.#later.set(key, { at, timer: clock.after(at - now, () => this.#release(key)) });
     }
   }
 

@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { type Clock, sleep, systemClock } from '../clock.ts';
+import type { Throttle } from '../throttle.ts';
 import { Login } from './login.ts';
 import { ApiError, callApi, DeadlineError, hasStatus, readText, retryAfterMsOf } from './request.ts';
 import { type WatchEvent, watch } from './watch.ts';
@@ -152,10 +153,10 @@ export class Kube {
     from: string,
     signal: AbortSignal,
     onEvent: (event: WatchEvent<T>) => void,
-    seconds = WATCH_SECONDS,
+    { seconds = WATCH_SECONDS, throttle }: { seconds?: number | undefined; throttle?: Throttle } = {},
   ): Promise<void> {
     const url = this.#server + urlOf(selection, { resourceVersion: from, allowWatchBookmarks: 'true' });
-    await watch(url, { ...(await this.#login.options()), signal }, seconds, onEvent).catch((error) => {
+    await watch(url, { ...(await this.#login.options()), signal }, seconds, onEvent, throttle).catch((error) => {
       this.#doubtIdle(error);
       throw error;
     });

@@ -2,6 +2,7 @@
 import { backoffMs } from '../backoff.ts';
 import { type Clock, sleep } from '../clock.ts';
 import { messageOf } from '../text.ts';
+import { Throttle } from '../throttle.ts';
 import type { Kube, Selection } from './client.ts';
 import type { KubeObject } from './objects.ts';
 import { ApiError, hasStatus, retryAfterMsOf } from './request.ts';
@@ -35,6 +36,8 @@ export interface InformerOptions {
   onComplete?(): void;
   /** How long each watch lasts, if `onComplete` is needed more often than usual. */
   watchSeconds?: number;
+  /** For how long an event may wait, so as to be handled with others. */
+  batchMs?: number;
 }
 
 const FIRST_PAUSE_MS = 200;
@@ -64,6 +67,7 @@ export class Informer<T extends KubeObject> {
   readonly #stopped = new AbortController();
   /** For each `relist` under way, the objects of which the watch has brought newer states. */
   readonly #overtaken = new Set<Set<string>>();
+  readonly #throttle: Throttle;
   #version: string | undefined;
   /** The version to list at, until a watch from there has worked. */
   #rewoundTo: string | undefined;
@@ -72,6 +76,7 @@ export class Informer<T extends KubeObject> {
     this.#selection = selection;
     this.#store = store;
     this.#options = options;
+    this.#throttle = new Throttle(options.clock, options.batchMs ?? 0);
   }
 
   /** Resolves once the first list is in. */
@@ -81,6 +86,11 @@ export class Informer<T extends KubeObject> {
 
   stop(): void {
     this.#stopped.abort();
+  }
+
+  /** Hands over the events that wait for others. */
+  catchUp(): void {
+    this.#throttle.flush();
   }
 
   /** Gives the store one namespace's objects again, while the watch goes on. It throws if that fails. */
@@ -140,7 +150,10 @@ export class Informer<T extends KubeObject> {
       this.#rewoundTo = undefined;
       if (type !== 'BOOKMARK') this.#apply(object, type === 'DELETED');
     };
-    await kube.watch<T>(this.#selection, from, this.#stopped.signal, onEvent, watchSeconds);
+    await kube.watch<T>(this.#selection, from, this.#stopped.signal, onEvent, {
+      seconds: watchSeconds,
+      throttle: this.#throttle,
+    });
     this.completeUntil = clock.now();
     onComplete?.();
   }

@@ -32,17 +32,17 @@ export class FactFinder {
   }
 
   async about(pod: WirePod, namespace: string): Promise<Facts | UntouchedReason> {
-    const { policies, jobs, breakers, quotas, nodes, memory } = this.#caches;
+    const { policies, workloads, breakers, quotas, nodes, memory } = this.#caches;
     const owner = batchOwner(pod.metadata, 'Job');
     if (!owner) return 'not-a-job';
     if (policies.namespaceObject(namespace) && !policies.of(namespace)) return 'namespace-not-traced';
-    const cached = jobs.liveJob(owner.uid);
+    const cached = workloads.job(owner.uid);
     const [policy, fetched] = await Promise.all([
       this.#policy(namespace),
       cached ? undefined : this.#fetch<Job>('jobs', namespace, owner),
     ]);
     if (!policy) return 'namespace-not-traced';
-    const job = fetched ? trimJob(fetched, policy.labels) : (cached ?? jobs.liveJob(owner.uid));
+    const job = fetched ? trimJob(fetched, policy.labels) : (cached ?? workloads.job(owner.uid));
     if (job?.metadata.namespace !== namespace) return 'job-not-found';
     const owners = await this.#owners(job);
     return {

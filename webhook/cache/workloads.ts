@@ -24,6 +24,8 @@ export interface WorkloadListener {
   onJobGone(job: Job): void;
 }
 
+// A job span's lag is what users see, and the other spans wait for late Events in any case.
+const BATCH_MS = { jobs: 20, pods: 200, events: 200 };
 const NEED_CHECK_MS = 30_000;
 // That a run did not start is known only once a watch has ended, as a silent one looks the same.
 const CRON_JOB_WATCH_SECONDS = 6;
@@ -106,6 +108,12 @@ export class Workloads {
     await this.#unlabelledPods.get(namespace)?.informer.relist(namespace);
   }
 
+  /** Nothing, for a Job that is not in the cache even once its watch has caught up. */
+  job(uid: string): Job | undefined {
+    if (!this.#store.liveJob(uid)) this.#jobs.catchUp();
+    return this.#store.liveJob(uid);
+  }
+
   /** No change to a Job or a pod before this time is still on its way. */
   completeUntil(): number {
     return Math.max(this.#startedAt, Math.min(this.#jobs.completeUntil, this.#pods.completeUntil));
@@ -134,7 +142,7 @@ export class Workloads {
   ): Informer<T> {
     const onGap = () => this.#runtime.metrics.watchGaps.add(1);
     const selection = { resource, namespace, ...(labelSelector && { labelSelector }) };
-    return informerOf(this.#runtime, selection, store, { rewinds: true, onGap });
+    return informerOf(this.#runtime, selection, store, { rewinds: true, onGap, batchMs: BATCH_MS[resource] });
   }
 
   #trimJob(job: Job): Job {
@@ -203,6 +211,6 @@ export class Workloads {
       this.#memory.enforce();
     };
     const selection = { resource: 'events', namespace: this.#runtime.settings.onlyNamespace, fieldSelector } as const;
-    return informerOf(this.#runtime, selection, new ObjectStore(passOn, () => {}));
+    return informerOf(this.#runtime, selection, new ObjectStore(passOn, () => {}), { batchMs: BATCH_MS.events });
   }
 }

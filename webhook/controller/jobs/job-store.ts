@@ -167,7 +167,7 @@ export class JobStore {
     if (record ? record.isDone || record.namespace !== namespace : this.#index.tombstones.has(uid)) return;
     const events = record?.history?.events ?? this.#earlyEvents.get(uid) ?? [];
     addEvent(events, event);
-    if (record?.history) this.#changed(record);
+    if (record?.history) this.#historyChanged(record);
     else this.#earlyEvents.set(uid, events);
   }
 
@@ -268,6 +268,11 @@ export class JobStore {
     for (const earlier of [this.#earlyProgress, this.#evictedProgress])
       absorb(record, earlier.delete(record.uid) ?? {});
     if (this.#options.obeysMarks) absorbMark(record);
+    this.#historyChanged(record);
+  }
+
+  #historyChanged(record: StoredRecord): void {
+    record.historyBytes = sizeOf(record.history);
     this.#changed(record);
   }
 

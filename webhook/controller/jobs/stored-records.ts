@@ -13,6 +13,8 @@ type Stored<R, Own> = { -readonly [K in Exclude<keyof R, keyof Own | 'sent'>]: R
     sent: Set<string>;
     /** What its namespace is charged for it. */
     bytes: number;
+    /** The part of that for its history, which is measured only when it changes. */
+    historyBytes: number;
   };
 
 export interface StoredJob
@@ -40,6 +42,7 @@ export function newJob(uid: string, namespace: string, now: number): StoredJob {
     changedAt: now,
     progressedAt: now,
     bytes: 0,
+    historyBytes: 0,
     history: undefined,
     route: undefined,
     owners: NONE,
@@ -68,6 +71,7 @@ export function newPod(job: StoredJob, history: PodHistory, hasJobLabel: boolean
     changedAt: now,
     progressedAt: now,
     bytes: 0,
+    historyBytes: 0,
     job,
     history,
     hasJobLabel,
@@ -138,7 +142,7 @@ export function absorbMark(record: StoredRecord): void {
 }
 
 export function bytesOf(record: StoredRecord): number {
-  const own = RECORD_BYTES[record.kind] + record.sent.size * KEY_BYTES + sizeOf(record.history);
+  const own = RECORD_BYTES[record.kind] + record.sent.size * KEY_BYTES + record.historyBytes;
   if (record.kind === 'pod') return own;
   const tracing = tracingOf(record);
   const hasOwnResource = tracing && tracing.context.resource !== tracing.policy.resource;

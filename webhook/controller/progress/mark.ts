@@ -13,14 +13,22 @@ const markSchema = z.extend(progressSchema, {
 
 export type Mark = z.infer<typeof markSchema>;
 
-/** A mark that was copied from another object, or edited beyond reading, is no mark. */
-export function markOn({ metadata }: KubeObject): Mark | undefined {
-  const text = metadata.annotations?.[SENT];
-  if (!text) return undefined;
+function parse(text: string, uid: string): Mark | undefined {
   try {
     const mark = markSchema.parse(JSON.parse(text));
-    return mark.uid === metadata.uid ? mark : undefined;
+    return mark.uid === uid ? mark : undefined;
   } catch {
     return undefined;
   }
+}
+
+// The store, the route and the next mark each ask for an object's mark, one right after the other.
+let last: { text: string; uid: string; mark: Mark | undefined } | undefined;
+
+/** A mark that was copied from another object, or edited beyond reading, is no mark. */
+export function markOn({ metadata: { annotations, uid } }: KubeObject): Mark | undefined {
+  const text = annotations?.[SENT];
+  if (!text) return undefined;
+  if (last?.text !== text || last.uid !== uid) last = { text, uid, mark: parse(text, uid) };
+  return last.mark;
 }

@@ -9,9 +9,9 @@ import type { JobStore } from '../jobs/job-store.ts';
 import { type AnyRecord, objectOf } from '../jobs/records.ts';
 import { wantedMark } from './wanted-mark.ts';
 
-// When Jobs end close together, the API server is busy with those endings, and their marks would slow the rest.
+// When Jobs come or end close together, the API server is busy with those, and their marks would slow the rest.
 const BURST_GAP_MS = 100;
-const BURST_DELAY_MS = 3000;
+const BURST_DELAY_MS = { first: 500, last: 3000 };
 
 /** Records on each object what has been delivered of it, so that the next leader sends only the rest. */
 export class Marker {
@@ -20,7 +20,10 @@ export class Marker {
   readonly #queue: WorkQueue;
   /** The watch shows a write a little later than its answer does. */
   readonly #written = new WeakMap<AnyRecord, string | undefined>();
-  #lastDone = { uid: '', at: Number.NEGATIVE_INFINITY, delayMs: 0 };
+  readonly #latest = {
+    first: { uid: '', at: Number.NEGATIVE_INFINITY, delayMs: 0 },
+    last: { uid: '', at: Number.NEGATIVE_INFINITY, delayMs: 0 },
+  };
 
   constructor(runtime: Runtime, store: Pick<JobStore, 'find'>, signal: AbortSignal) {
     this.#runtime = runtime;
@@ -36,7 +39,7 @@ export class Marker {
   }
 
   request({ uid, isDone }: AnyRecord, delayMs: number): void {
-    this.#queue.add(uid, delayMs || (isDone ? this.#burstDelay(uid) : 0));
+    this.#queue.add(uid, delayMs || this.#burstDelay(uid, isDone ? 'last' : 'first'));
   }
 
   cancel(uid: string): void {
@@ -47,11 +50,12 @@ export class Marker {
     return this.#queue.flush();
   }
 
-  #burstDelay(uid: string): number {
+  #burstDelay(uid: string, mark: 'first' | 'last'): number {
     const now = this.#runtime.clock.monotonic();
-    if (uid !== this.#lastDone.uid)
-      this.#lastDone = { uid, at: now, delayMs: now - this.#lastDone.at < BURST_GAP_MS ? BURST_DELAY_MS : 0 };
-    return this.#lastDone.delayMs;
+    const latest = this.#latest[mark];
+    if (uid !== latest.uid)
+      Object.assign(latest, { uid, at: now, delayMs: now - latest.at < BURST_GAP_MS ? BURST_DELAY_MS[mark] : 0 });
+    return latest.delayMs;
   }
 
   #write(uid: string): Promise<void> | undefined {

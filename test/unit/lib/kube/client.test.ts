@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import t from 'tap';
 import { Kube } from '../../../../lib/kube/client.ts';
+import { Throttle } from '../../../../lib/throttle.ts';
 import { selfSigned } from '../../../support/certificate.ts';
 import { fakeClock } from '../../../support/fake-clock.ts';
 import { listening } from '../../../support/faulty-servers.ts';
@@ -120,6 +121,21 @@ t.test('events arrive whole however the stream is cut, and none after the handle
     await sleep(10);
     t.strictSame(seen, [...events, events[0]]);
   }
+});
+
+t.test('events that a throttle holds back are handed over even if the connection breaks', async (t) => {
+  const line = (name) => `${JSON.stringify({ type: 'DELETED', object: name })}\n`;
+  const { kube } = await served(t, (reply) =>
+    reply.write(line('a'), () => reply.write(line('b'), () => reply.destroy())),
+  );
+  const throttle = new Throttle(fakeClock(), 1000);
+  throttle.request(() => {});
+  const seen = [];
+  await t.rejects(
+    kube.watch(PODS, '1', undefined, ({ object }) => seen.push(object), { throttle }),
+    { code: 'ECONNRESET' },
+  );
+  t.strictSame(seen, ['a', 'b']);
 });
 
 t.test('a watch ends when its signal is aborted', async (t) => {

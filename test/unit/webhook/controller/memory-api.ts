@@ -87,7 +87,7 @@ export function memoryApi(clock) {
     return api.put(resource, merged({}, { ...body, metadata: { ...body.metadata, namespace } }));
   }
 
-  function watch(connection, selection, from, signal, onEvent, seconds = WATCH_SECONDS) {
+  function watch(connection, selection, from, signal, onEvent, { seconds = WATCH_SECONDS }) {
     const { promise, resolve } = Promise.withResolvers();
     let position = Number(from);
     let timer: unknown;
