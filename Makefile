@@ -15,7 +15,7 @@ DEBIAN_MISSING := $(strip $(call needs,containerd,containerd) $(call needs,build
 	$(call needs,catatonit,catatonit) $(call needs,iptables,iptables) $(call needs,ip,iproute2) \
 	$(call needs,docker-registry,docker-registry) \
 	$(call needs,tini-static,tini) $(if $(shell ldd "$$(command -v busybox)" 2>&1 | grep 'not a dynamic'),,busybox-static))
-PROMTOOL := $(call needs,promtool,.tools/bin/promtool)
+PROMETHEUS := $(call needs,promtool,.tools/bin/promtool) $(call needs,prometheus,.tools/bin/prometheus)
 endif
 
 CONDA_MISSING := $(strip $(foreach pin,$(CONDA),$(if $(wildcard .tools/conda-meta/$(subst =,-,$(pin))-*.json),,$(pin))))
@@ -47,7 +47,7 @@ down: ## Stop the local cluster and remove its state
 format: setup ## Format and apply safe lint fixes; or ONLY="PATH ..."
 	@$(NODE) node_modules/.bin/biome check --write $(ONLY)
 
-setup: tools $(PROMTOOL) node_modules/.package-lock.json
+setup: tools $(PROMETHEUS) node_modules/.package-lock.json
 
 tools:
 ifneq ($(CONDA_MISSING),)
@@ -62,13 +62,13 @@ ifneq ($(DEBIAN_MISSING),)
 	@DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(DEBIAN_MISSING) >/dev/null
 endif
 
-# conda-forge has no promtool. It is unpacked and not installed, as Debian 12 has it in the package that starts a server.
-.tools/bin/promtool: | tools
-	@echo 'Unpacking into .tools from Debian: promtool'
+# conda-forge has neither. They are unpacked, as installing would start a server. Debian 12 has both in one package.
+.tools/bin/promtool .tools/bin/prometheus: | tools
+	@echo 'Unpacking into .tools from Debian: $(@F)'
 	@apt-get update -qq
 	@set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; chmod 777 "$$work"; cd "$$work"; \
-		apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; \
-		dpkg --extract ./*.deb unpacked; mv unpacked/usr/bin/promtool "$(CURDIR)/$@"
+		apt-get download -qq $(@F) 2>/dev/null || apt-get download -qq prometheus; \
+		dpkg --extract ./*.deb unpacked; mv unpacked/usr/bin/$(@F) "$(CURDIR)/$@"
 
 # `npm ci` empties node_modules first, which would break a cluster or a test that is running from it.
 node_modules/.package-lock.json: package-lock.json | tools

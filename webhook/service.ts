@@ -10,7 +10,6 @@ import { Certificate } from './admission/certificate.ts';
 import { FactFinder } from './admission/facts.ts';
 import { review } from './admission/review.ts';
 import { admissionServer } from './admission/server.ts';
-import type { Caches } from './cache/caches.ts';
 import { Controller } from './controller/controller.ts';
 import { CollectorClient } from './controller/export/collector-client.ts';
 import { healthServer } from './health.ts';
@@ -28,7 +27,7 @@ function everyAddress(): string {
 }
 
 /** The two servers. The health server listens at once, and admission when `open` is called. */
-async function startServers(runtime: Runtime, caches: Caches, telemetry: Telemetry) {
+async function startServers(runtime: Runtime, { caches, jobMetrics }: Controller, telemetry: Telemetry) {
   const { settings, metrics } = runtime;
   const host = everyAddress();
   const certificate = new Certificate(settings.tlsDir);
@@ -43,7 +42,7 @@ async function startServers(runtime: Runtime, caches: Caches, telemetry: Telemet
   };
   const admission = admissionServer(certificate, (body) => review(body, reviewer));
   let isReady = false;
-  await healthServer(() => isReady, telemetry).listen({ host, port: settings.healthPort });
+  await healthServer(() => isReady, telemetry, jobMetrics).listen({ host, port: settings.healthPort });
   return {
     async open(): Promise<void> {
       await admission.app.listen({ host, port: settings.webhookPort });
@@ -77,7 +76,7 @@ export async function serve(settings: Settings, kube: Kube): Promise<void> {
   );
   const runtime = { clock: systemClock, kube, settings, metrics: telemetry.metrics };
   const controller = new Controller(runtime);
-  const servers = onlyNamespace ? undefined : await startServers(runtime, controller.caches, telemetry);
+  const servers = onlyNamespace ? undefined : await startServers(runtime, controller, telemetry);
 
   async function start(): Promise<void> {
     await controller.start();

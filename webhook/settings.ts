@@ -57,6 +57,7 @@ export const variables = z.strictObject({
   JOBTRACER_PROGRESS_SECONDS: whole(0, 3600, 300),
   JOBTRACER_SPAN_BUDGET: whole(10, 1_000_000, 5000),
   JOBTRACER_BREAKER_SECONDS: whole(1, 604_800, 3600),
+  JOBTRACER_JOB_METRICS: z._default(z.enum(['true', 'false'], 'must be true or false'), 'false'),
   JOBTRACER_TLS_DIR: z._default(z.string(), '/etc/jobtracer/tls'),
   JOBTRACER_WEBHOOK_PORT: whole(1, 65_535, 10_250),
   JOBTRACER_HEALTH_PORT: whole(1, 65_535, 8080),
@@ -120,6 +121,8 @@ export function readSettings(env: NodeJS.ProcessEnv, onlyNamespace?: string) {
     spanBudget: read.JOBTRACER_SPAN_BUDGET,
     breakerMs: read.JOBTRACER_BREAKER_SECONDS * 1000,
     cacheBytes: Math.round(getHeapStatistics().heap_size_limit * CACHE_SHARE_OF_HEAP),
+    // Outside the cluster there is no port to serve them on.
+    jobMetrics: read.JOBTRACER_JOB_METRICS === 'true' && !onlyNamespace,
     tlsDir: read.JOBTRACER_TLS_DIR,
     webhookPort: read.JOBTRACER_WEBHOOK_PORT,
     healthPort: read.JOBTRACER_HEALTH_PORT,

@@ -65,6 +65,9 @@ crd:
   # install with --take-ownership, and under Helm 4 with --force-conflicts too.
   install: true
 
+# Series for each workload at /metrics/jobs. They name tenants' Jobs to whoever can reach the metrics port.
+jobMetrics: false
+
 serviceMonitor:
   # Needs the Prometheus Operator.
   enabled: false
@@ -72,9 +75,15 @@ serviceMonitor:
   labels: {}
 
 prometheusRule:
-  # The alerts of prometheus/alerts.yaml. Needs the Prometheus Operator.
+  # The alerts of prometheus/alerts.yaml, and with jobMetrics those of job-alerts.yaml. Needs the Prometheus Operator.
   enabled: false
   labels: {}
+
+grafanaDashboard:
+  # prometheus/dashboard.json as a ConfigMap, with the label that Grafana's sidecar looks for. Needs jobMetrics.
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
 
 # Where the API server calls the pods. A private GKE control plane reaches no other port above 443.
 webhookPort: 10250

@@ -69,8 +69,8 @@ export async function recordReviews(ns) {
     });
 }
 
-export async function jobtracerUrl() {
-  const [pod] = await servicePods();
+export async function jobtracerUrl(replica?) {
+  const pod = replica ?? (await servicePods())[0];
   return `https://${pod.status.podIP}:${portOf(pod, 'webhook')}/mutate`;
 }
 

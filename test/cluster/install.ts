@@ -14,6 +14,8 @@ function overlay(images, root) {
     { name: 'JOBTRACER_PAUSE_IMAGE', value: IMAGES.pause },
     { name: 'OTEL_EXPORTER_OTLP_ENDPOINT', value: `http://${COLLECTOR_HOST}:${COLLECTOR.httpPort}` },
   ];
+  // The benchmarks measure the defaults, and an earlier release refuses a setting that it does not know.
+  if (root === ROOT && !STATE.endsWith('-bench')) env.push({ name: 'JOBTRACER_JOB_METRICS', value: 'true' });
   const deployment = {
     apiVersion: 'apps/v1',
     kind: 'Deployment',

@@ -31,6 +31,7 @@ export class Memory {
   readonly #held = new Map<string, number>();
   /** With the number of the latest shed, by which a restore learns that it was overtaken. */
   readonly #shed = new Map<string, number>();
+  readonly #lastHolders: Holder[] = [];
   #sheds = 0;
   #total = 0;
   #isChecking = false;
@@ -41,6 +42,11 @@ export class Memory {
     runtime.metrics.gauge('jobtracer_namespaces_shed', () => this.#shed.size);
     runtime.metrics.gauge('jobtracer_cache_bytes', () => this.#total);
     runtime.metrics.gauge('jobtracer_cache_limit_bytes', () => runtime.settings.cacheBytes);
+  }
+
+  /** It gives up its objects after the caches have. */
+  addHolder(holder: Holder): void {
+    this.#lastHolders.push(holder);
   }
 
   charge(namespace: string, bytes: number): void {
@@ -66,7 +72,8 @@ export class Memory {
     for (const [namespace] of [...this.#held].sort(([, a], [, b]) => b - a)) {
       if (isEnough()) return;
       this.#beginShed(namespace);
-      for (const holder of this.#hooks.holders()) if (!isEnough()) holder.evict(namespace, isEnough);
+      for (const holder of [...this.#hooks.holders(), ...this.#lastHolders])
+        if (!isEnough()) holder.evict(namespace, isEnough);
     }
   }
 

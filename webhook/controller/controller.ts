@@ -1,6 +1,7 @@
 import { Caches } from '../cache/caches.ts';
 import { log } from '../log.ts';
 import type { Runtime } from '../runtime.ts';
+import { JobMetrics } from './job-metrics/job-metrics.ts';
 import type { State } from './jobs/plan.ts';
 import { JobReconciler } from './jobs/reconcile.ts';
 import { type AnyRecord, isOwed } from './jobs/records.ts';
@@ -13,6 +14,8 @@ import { Term, type TermOptions } from './term.ts';
 export class Controller {
   readonly caches: Caches;
   readonly schedules: ScheduleReconciler;
+  /** Absent unless they are turned on. */
+  readonly jobMetrics: JobMetrics | undefined;
   readonly #runtime: Runtime;
   readonly #connect: TermOptions['connect'];
   readonly #reconciler: JobReconciler;
@@ -42,14 +45,19 @@ export class Controller {
     });
     this.schedules = new ScheduleReconciler(runtime, this.caches);
     const { jobs } = this.caches;
+    this.jobMetrics = settings.jobMetrics ? new JobMetrics(runtime, this.caches, this.schedules) : undefined;
     this.#reconciler = new JobReconciler(runtime, jobs, {
       stateOf: (record) => this.#stateOf(record),
       leader: () => this.#term,
+      jobMetrics: this.jobMetrics,
     });
     this.#election = settings.onlyNamespace
       ? undefined
       : new Election(runtime, {
-          onElected: (signal) => this.#lead(signal),
+          onElected: (signal, shownUntil) => {
+            this.jobMetrics?.lead(signal, shownUntil);
+            this.#lead(signal);
+          },
           onReport: (uid, progress) => jobs.progress(uid, progress),
           onCheckpoint: (text) => this.schedules.follow(text),
           checkpoint: () => this.schedules.checkpoint(),
@@ -68,6 +76,10 @@ export class Controller {
     await this.#election?.watch();
     await this.caches.workloads.start();
     this.schedules.start();
+    if (this.jobMetrics) {
+      this.jobMetrics.start(this.#stopped.signal);
+      for (const { uid } of this.caches.jobs.records()) this.#reconciler.queue.add(uid);
+    }
     await this.#reconciler.queue.idle();
     if (this.#election) this.#election.campaign();
     else if (!this.#stopped.signal.aborted) this.#lead(this.#stopped.signal);
@@ -86,7 +98,7 @@ export class Controller {
         );
     }
     this.#stopped.abort();
-    await this.#election?.release();
+    await this.#election?.release(this.jobMetrics?.unscrapedMs);
   }
 
   #stateOf(record: AnyRecord): State {

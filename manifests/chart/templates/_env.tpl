@@ -30,6 +30,7 @@
   "JOBTRACER_PROGRESS_SECONDS" .Values.progressSeconds
   "JOBTRACER_SPAN_BUDGET" .Values.spanBudget
   "JOBTRACER_BREAKER_SECONDS" .Values.breakerSeconds
+  "JOBTRACER_JOB_METRICS" .Values.jobMetrics
   "JOBTRACER_LOG_LEVEL" .Values.logLevel
   "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.collector.endpoint
   "OTEL_EXPORTER_OTLP_PROTOCOL" .Values.collector.protocol

@@ -13,4 +13,16 @@ spec:
     - port: metrics
       path: /metrics
       interval: {{ .Values.serviceMonitor.interval }}
+    {{- if .Values.jobMetrics }}
+    - port: metrics
+      path: /metrics/jobs
+      interval: {{ .Values.serviceMonitor.interval }}
+      # Otherwise the label namespace would be jobtracer's own, and not the workload's.
+      honorLabels: true
+      # The two endpoints are one address, so without this they would share the series up.
+      relabelings:
+        - action: replace
+          targetLabel: endpoint
+          replacement: job-metrics
+    {{- end }}
 {{- end }}

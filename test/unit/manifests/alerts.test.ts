@@ -1,13 +1,8 @@
-import { spawnSync } from 'node:child_process';
-import { join } from 'node:path';
 import t from 'tap';
-import { parse } from 'yaml';
-import { readProjectFile } from '../../support/project.ts';
-import { run } from '../../support/run.ts';
+import { ruleFile, skip } from './promtool.ts';
 import { helm } from './render.ts';
 
-const { spec } = parse(readProjectFile('manifests/chart/prometheus/alerts.yaml'));
-const skip = !process.env.CI && spawnSync('promtool', ['--version']).error && 'promtool is not on the PATH';
+const { spec, assertPromtool } = ruleFile('alerts.yaml');
 
 const steady = (value) => `${value}+0x60`;
 const rising = (step) => `0+${step}x60`;
@@ -75,13 +70,6 @@ const firing = (alert, clusters, input_series) => ({
     },
   ],
 });
-
-async function assertPromtool(t, command, tests = []) {
-  const cwd = t.testdir({ rules: JSON.stringify(spec), tests: JSON.stringify({ rule_files: ['rules'], tests }) });
-  const file = join(cwd, command === 'test' ? 'tests' : 'rules');
-  const fault = await run('promtool', [command, 'rules', file]).then(() => '', String);
-  t.equal(fault, '');
-}
 
 t.test('the alerts are valid rules', { skip }, (t) => assertPromtool(t, 'check'));
 

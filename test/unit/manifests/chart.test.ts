@@ -55,6 +55,7 @@ t.test("values become the service's settings", async (t) => {
     progressSeconds: 0,
     spanBudget: 2_000_000,
     breakerSeconds: 90,
+    jobMetrics: true,
     logLevel: 'debug',
     extraEnv: [{ name: 'OTEL_EXPORTER_OTLP_COMPRESSION', value: 'gzip' }],
   });
@@ -72,6 +73,7 @@ t.test("values become the service's settings", async (t) => {
     JOBTRACER_PROGRESS_SECONDS: '0',
     JOBTRACER_SPAN_BUDGET: '2000000',
     JOBTRACER_BREAKER_SECONDS: '90',
+    JOBTRACER_JOB_METRICS: 'true',
     JOBTRACER_LOG_LEVEL: 'debug',
   });
 });

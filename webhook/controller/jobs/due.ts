@@ -28,10 +28,10 @@ export interface Due {
   admission?: Admission | undefined;
 }
 
-export type Limits = Pick<Settings, 'stallMs' | 'progressMs' | 'spanBudget' | 'onlyNamespace'>;
+export type Limits = Pick<Settings, 'stallMs' | 'progressMs' | 'spanBudget' | 'onlyNamespace' | 'jobMetrics'>;
 
 // Events, pods and Jobs each have their own watch, so a span waits this long for news from the others.
-const SETTLE_MS = 2000;
+export const SETTLE_MS = 2000;
 // A kubelet sends its Events one at a time, so in a burst they trail the status. One that is sure to come gets longer.
 export const LATE_EVENT_MS = 8000;
 // Late exits never come from a node that is lost, but its pods are then deleted, which ends the wait.
@@ -117,7 +117,7 @@ function podDue(record: PodRecord, job: Job, tracing: Traced, limits: Limits, no
 }
 
 /** A job span that names a failed pod, or counts those left out, waits a moment for the pods' watch to catch up. */
-function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: number): number {
+export function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: number): number {
   const { counts, endSeenAt = 0 } = record;
   // The Job that replaces a CronJob's deleted one comes a moment later.
   if (jobEnding(history)?.reason === 'Deleted' && batchOwner(history.job.metadata, 'CronJob'))
@@ -130,7 +130,7 @@ function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: number): n
 }
 
 /** A wait is a time with no pod, so it is not sent until the pods' watch has had time to say otherwise. */
-function waitDueAt(record: JobRecord, history: JobHistory, { key, name, end }: ClosedStage): number {
+export function waitDueAt(record: JobRecord, history: JobHistory, { key, name, end }: ClosedStage): number {
   const { endSeenAt, changedAt } = record;
   if (endSeenAt === undefined) return (name === 'suspended' ? Math.min(end, changedAt) : end) + SETTLE_MS;
   if (missesPods(record, history.job)) return endSeenAt + (key === 'finish' ? MISSING_PODS_MS : SETTLE_MS);

@@ -186,6 +186,14 @@ export class JobStore {
     if (isGone(job) && hadSentJob !== job.sent.has('job')) this.#changePods(job);
   }
 
+  /** Records that the job metrics have counted a Job's run, so that its mark can say so. */
+  count(uid: string, reason: string): void {
+    const record = this.#index.jobs.get(uid);
+    if (!record || record.countedAs !== undefined) return;
+    record.countedAs = reason;
+    this.#changed(record);
+  }
+
   /** Records a plan's decisions. */
   apply(uid: string, { routing, admission, givesUpOnExits, finish }: Omit<Plan, 'send'>): void {
     const record = this.#index.find(uid);

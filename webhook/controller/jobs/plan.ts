@@ -67,10 +67,12 @@ function planDelivery(record: AnyRecord, { role, heardUntil }: State, settings: 
   const horizon = role === 'leaving' && isGone(record) ? now + LATE_EVENT_MS : now;
   const { stages, wakeAt, isComplete, admission } = tracing ? due(record, tracing, settings, horizon) : NOTHING;
   const isOmitted = record.kind === 'pod' && admission === 'omitted';
+  // A Job's last mark must hold its root cause, even if no span has had to wait for that.
+  const awaitsCount = settings.jobMetrics && record.kind === 'job' && record.countedAs === undefined;
   return {
     send: stages,
     admission,
-    finish: isComplete,
+    finish: isComplete && !awaitsCount,
     mark: writesMarks && !isComplete ? markDelayMs(record) : undefined,
     drop: isOmitted ? { spans: spansPerPod(record.history.pod), cause: 'budget' } : undefined,
     wakeAt: earliestAfter(now, wakeAt, expiry, spentAt),

@@ -10,7 +10,7 @@ import type { JobRecord } from './records.ts';
 import { podsSeenBy } from './stages.ts';
 
 // A creation time is rounded down to a second, so until a second later the Job may yet end in time.
-const ROUNDING_MS = 1000;
+export const ROUNDING_MS = 1000;
 
 export function progressDue(
   record: JobRecord,

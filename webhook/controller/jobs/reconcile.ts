@@ -1,6 +1,7 @@
 import type { ClosedStage } from '../../../lib/trace/span.ts';
 import type { Runtime } from '../../runtime.ts';
 import { WorkQueue } from '../../work-queue.ts';
+import type { JobMetrics } from '../job-metrics/job-metrics.ts';
 import type { JobStore } from './job-store.ts';
 import { Lookups } from './lookups.ts';
 import { type Plan, plan, type State } from './plan.ts';
@@ -18,6 +19,8 @@ export interface Leader {
 export interface Context {
   stateOf(record: AnyRecord): State;
   leader(): Leader | undefined;
+  /** Absent unless they are turned on. */
+  jobMetrics: Pick<JobMetrics, 'observe' | 'release'> | undefined;
 }
 
 /** The one path from a change to its effects. A throw costs its key a retry with back-off, and nothing else. */
@@ -47,6 +50,7 @@ export class JobReconciler {
     const leader = this.#context.leader();
     if (!record) {
       leader?.release(uid);
+      this.#context.jobMetrics?.release(uid);
       return [];
     }
     const now = clock.now();
@@ -55,6 +59,8 @@ export class JobReconciler {
     if (next.lookUp) this.#lookups.request(uid);
     this.#store.apply(uid, next);
     leader?.carryOut(record, next);
+    const readAt = this.#context.jobMetrics?.observe(record, next.forget === true);
+    if (readAt !== undefined) this.queue.add(uid, readAt - now);
     if (next.forget) this.#store.forget(uid);
     return next.send;
   }

@@ -62,6 +62,8 @@ export interface JobRecord extends CommonRecord, Routing {
   readonly pastFailures: readonly PodFailure[];
   /** Another leader finished it, so its pods need no marks of their own. */
   readonly coversPods: boolean;
+  /** The root cause under which the job metrics have counted it, which is empty for a success. */
+  readonly countedAs: string | undefined;
 }
 
 export interface PodRecord extends CommonRecord {

@@ -1,9 +1,11 @@
 // The JobStore's own, writable view of its records, and the changes to them that need no index.
 import { createdAt } from '../../../lib/kube/fields.ts';
+import { clip } from '../../../lib/text.ts';
 import { type PodHistory, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { addSent, sentUntil } from '../../../lib/trace/sent.ts';
 import { addEndedPod, bytesIn, mergeUntil, newTimeline, omitPod } from '../../../lib/trace/spans/timeline.ts';
 import { sizeOf } from '../../cache/size.ts';
+import { WORD } from '../../cache/trim-metadata.ts';
 import { markOn } from '../progress/mark.ts';
 import type { Progress } from '../progress/progress.ts';
 import { type Admission, charged } from './budget.ts';
@@ -57,6 +59,7 @@ export function newJob(uid: string, namespace: string, now: number): StoredJob {
     budget: NO_BUDGET,
     pastFailures: NONE,
     coversPods: false,
+    countedAs: undefined,
   };
 }
 
@@ -134,6 +137,7 @@ export function absorbMark(record: StoredRecord): void {
   const mark = object && markOn(object);
   if (!mark) return;
   if (mark.done && record.kind === 'job' && !record.isDone) record.coversPods = true;
+  if (record.kind === 'job' && mark.counted !== undefined) record.countedAs ??= clip(mark.counted, WORD);
   record.isMarkedDone ||= mark.done === true;
   const sent = mark.sent
     ?.filter(({ length }) => length <= KEY_BYTES)

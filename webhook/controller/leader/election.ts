@@ -9,11 +9,23 @@ import { informerOf, type Runtime } from '../../runtime.ts';
 import { isKnownFormat } from '../../stored-format.ts';
 import { LeaseFeed, readPage } from '../progress/lease-feed.ts';
 import type { Progress } from '../progress/progress.ts';
-import { DELIVERED, DURATION_SECONDS, LEASE, type Lease, nextLease, VERDICTS, WATCHED_MS } from './lease.ts';
+import {
+  DELIVERED,
+  DURATION_SECONDS,
+  LEASE,
+  type Lease,
+  nextLease,
+  UNSCRAPED_MS,
+  VERDICTS,
+  WATCHED_MS,
+} from './lease.ts';
 
 export interface Candidate {
-  /** The signal is aborted when this replica stops leading. */
-  onElected(signal: AbortSignal): void;
+  /**
+   * The signal is aborted when this replica stops leading. No other replica has shown job metrics since `shownUntil`,
+   * by the monotonic clock.
+   */
+  onElected(signal: AbortSignal, shownUntil: number): void;
   /** What another replica has delivered. */
   onReport(uid: string, progress: Progress): void;
   /** How far another replica has got with CronJobs' verdicts. A 0.1.0 replica does not say. */
@@ -46,6 +58,8 @@ export class Election {
   #lease: Lease | undefined;
   #exists = false;
   #seenAt: number;
+  #shownUntil = -Infinity;
+  #unscrapedMs: number | undefined;
   /** Whether this replica holds spans that the leader is too young to know of. */
   #knowsMore = false;
   /** Absent unless leading. `renewedAt` is when the last successful renewal began. */
@@ -91,7 +105,8 @@ export class Election {
   }
 
   /** Publishes the rest of the feed, and then frees the Lease. */
-  async release(): Promise<void> {
+  async release(unscrapedMs?: number): Promise<void> {
+    this.#unscrapedMs = unscrapedMs;
     this.retire();
     this.#campaign?.timer?.cancel();
     this.#informer.stop();
@@ -121,12 +136,16 @@ export class Election {
     const lead =
       uid === this.#lease?.metadata.uid ? Number(resourceVersion) - Number(this.#lease.metadata.resourceVersion) : 1;
     if (lead === 0 || (lead < 0 && !isLatest)) return;
+    const isFirst = !this.#lease;
     this.#lease = lease;
     this.#exists = true;
     this.#seenAt = this.#runtime.clock.monotonic();
     this.#knowsMore = false;
     if (holderIdentity === this.#identity) return;
     this.#stepDown();
+    // A holder may be scraped until its next renewal. One that gives the Lease up says when it last was.
+    const shownMs = holderIdentity ? RENEW_MS : -Number(annotations?.[UNSCRAPED_MS]) || 0;
+    if (!isFirst) this.#shownUntil = this.#seenAt + shownMs;
     const theirsMs = Number(annotations?.[WATCHED_MS]);
     this.#knowsMore = this.#watchedMs() > theirsMs + SENIORITY_MS && this.#candidate.holdsOlderThan(theirsMs);
     this.#tick();
@@ -183,7 +202,7 @@ export class Election {
     if (this.#term) this.#term.renewedAt = began;
     else if (!this.#isRetiring) {
       this.#term = { renewedAt: began, ended: new AbortController() };
-      this.#candidate.onElected(this.#term.ended.signal);
+      this.#candidate.onElected(this.#term.ended.signal, this.#shownUntil);
     }
   }
 
@@ -204,7 +223,7 @@ export class Election {
     const path = pathOf('leases', settings.namespace, before && LEASE);
     const write = (page: string) => {
       const reports = { [DELIVERED]: page, [VERDICTS]: this.#candidate.checkpoint() };
-      const lease = nextLease(before, holderIdentity, reports, this.#watchedMs(), clock.now());
+      const lease = nextLease(before, holderIdentity, reports, this.#watchedMs(), clock.now(), this.#unscrapedMs);
       return kube.write<Lease>(before ? 'PUT' : 'POST', path, lease, WRITE_DEADLINE_MS);
     };
     this.#observe(await this.feed.publish(write));

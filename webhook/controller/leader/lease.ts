@@ -19,6 +19,8 @@ export const DELIVERED = 'tracepusher/delivered';
 export const VERDICTS = 'tracepusher/verdicts';
 /** For how many milliseconds the holder has been watching the cluster. */
 export const WATCHED_MS = 'tracepusher/watched-ms';
+/** From a holder that is leaving: for how many milliseconds its job metrics had not been scraped. */
+export const UNSCRAPED_MS = 'tracepusher/unscraped-ms';
 
 const microTime = (now: number): string => new Date(now).toISOString().replace('Z', '000Z');
 
@@ -29,13 +31,19 @@ export function nextLease(
   reports: Record<typeof DELIVERED | typeof VERDICTS, string>,
   watchedMs: number,
   now: number,
+  unscrapedMs?: number,
 ) {
   const isTakeover = holderIdentity !== '' && before?.spec.holderIdentity !== holderIdentity;
   return {
     metadata: {
       name: LEASE,
       resourceVersion: before?.metadata.resourceVersion,
-      annotations: { [FORMAT]: FORMAT_VERSION, ...reports, [WATCHED_MS]: String(Math.round(watchedMs)) },
+      annotations: {
+        [FORMAT]: FORMAT_VERSION,
+        ...reports,
+        [WATCHED_MS]: String(Math.round(watchedMs)),
+        ...(unscrapedMs !== undefined && { [UNSCRAPED_MS]: String(Math.floor(unscrapedMs)) }),
+      },
     },
     spec: {
       holderIdentity,

@@ -9,6 +9,8 @@ const markSchema = z.extend(progressSchema, {
   uid: z.string(),
   /** On a Job: the traceparent that it had when its trace ID was given. */
   parent: z.optional(z.string()),
+  /** On a Job that the job metrics have counted: its root cause, which is empty for a success. */
+  counted: z.optional(z.string()),
 });
 
 export type Mark = z.infer<typeof markSchema>;

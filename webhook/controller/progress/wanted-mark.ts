@@ -18,7 +18,8 @@ function jobAnnotations(record: JobRecord): StringMap | undefined {
   const { uid, history, route } = record;
   if (!history || route === undefined || route === 'untraced') return undefined;
   const parent = parentOf(history.job, []);
-  const mark: Mark = { v: 1, uid, parent: parent && formatTraceparent(parent), ...progressOf(record) };
+  const given = parent && formatTraceparent(parent);
+  const mark: Mark = { v: 1, uid, parent: given, ...progressOf(record), counted: record.countedAs };
   return { [TRACE_ID]: traceIdIn({ parent, job: { uid } }), [SENT]: JSON.stringify(mark) };
 }
 

@@ -1,7 +1,11 @@
-import { nextDue } from '../../../lib/trace/schedules/due-times.ts';
+import { createdAt } from '../../../lib/kube/fields.ts';
+import { nextDue, nextDues } from '../../../lib/trace/schedules/due-times.ts';
 import type { Verdict, VerdictReason } from '../../../lib/trace/schedules/verdict.ts';
 import type { Caches } from '../../cache/caches.ts';
+import { jobFromTemplate } from '../../cache/trim-cron-job.ts';
 import type { OmissionCause } from '../../metrics.ts';
+import { withInheritedAnnotations } from '../../policy/inherited-annotations.ts';
+import { chosenNameOf } from '../../policy/job-annotations.ts';
 import type { Runtime } from '../../runtime.ts';
 import { WorkQueue } from '../../work-queue.ts';
 import {
@@ -12,7 +16,8 @@ import {
   readCheckpoint,
   writeCheckpoint,
 } from './checkpoint.ts';
-import { plan, routeOf, type State } from './plan.ts';
+import { plan, type State } from './plan.ts';
+import { reasonFor } from './reasons.ts';
 import { type ScheduleRecord, scheduleOf } from './records.ts';
 
 export interface SettledVerdict {
@@ -30,6 +35,11 @@ export interface TracedCronJob {
   /** Absent if it never runs, or its time zone is in doubt. A suspension does not change it. */
   nextDue: number | undefined;
   lastSuccessfulTime: number | undefined;
+  createdAt: number;
+  /** Why a due time that may still get a Job is late. */
+  lateReason: VerdictReason | undefined;
+  /** As many as there are, up to `count`. */
+  duesAfter(time: number, count: number): number[];
 }
 
 /** Brings the export queues in line with a CronJob's record, which may be gone. */
@@ -74,7 +84,7 @@ export class ScheduleReconciler {
   *tracedCronJobs(): Generator<TracedCronJob> {
     const { clock, settings } = this.#runtime;
     for (const record of this.#caches.schedules.records()) {
-      const { cronJob, isJudged, goneAt, zoneDoubtUntil, lastRun, anchor } = record;
+      const { cronJob, isJudged, goneAt, zoneDoubtUntil, lastRun, anchor, obstacles, cursor, lateDue = 0 } = record;
       if (!isJudged || goneAt !== undefined) continue;
       const schedule = zoneDoubtUntil === undefined ? scheduleOf(cronJob, settings.scheduleTimeZone) : undefined;
       yield {
@@ -83,6 +93,12 @@ export class ScheduleReconciler {
         isSuspended: cronJob.suspend === true,
         nextDue: schedule && nextDue(schedule, clock.now(), lastRun || anchor),
         lastSuccessfulTime: cronJob.lastSuccessfulTime,
+        createdAt: createdAt(cronJob),
+        lateReason:
+          schedule && lateDue > cursor
+            ? reasonFor({ cronJob, schedule, obstacles, lastRun }, lateDue, clock.now()).reason
+            : undefined,
+        duesAfter: (time, count) => (schedule ? nextDues(schedule, count, time) : []),
       };
     }
   }
@@ -172,9 +188,8 @@ export class ScheduleReconciler {
     }
   }
 
-  #workloadOf(record: ScheduleRecord): string {
-    const { namespace, name } = record.cronJob.metadata;
-    const route = routeOf(record, this.#caches.policies.of(namespace));
-    return typeof route === 'object' ? (route.context.cronJob?.name ?? name) : name;
+  /** It does not depend on the route, as verdicts that wait for a setting are told of too. */
+  #workloadOf({ cronJob }: ScheduleRecord): string {
+    return chosenNameOf(withInheritedAnnotations(jobFromTemplate(cronJob), [cronJob]), []) ?? cronJob.metadata.name;
   }
 }

@@ -1,0 +1,78 @@
+import t from 'tap';
+import { samplesIn } from '../../../../support/exposition.ts';
+import { BEGAN } from '../objects.ts';
+import { HOUR, MINUTE } from '../world.ts';
+import { measuredWorld } from './scraping.ts';
+
+const stamp = (time) => new Date(time).toISOString();
+const minutesIn = (seconds) => (seconds * 1000 - BEGAN) / MINUTE;
+
+/** A CronJob that no controller runs, and a leader and a standby. */
+async function withCronJob(schedule = '*/10 * * * *') {
+  const world = measuredWorld();
+  const replicas = [await world.start(), await world.start()];
+  const metadata = { name: 'cron', namespace: 'team', generation: 1, annotations: { 'tracepusher/name': 'report' } };
+  const cronJob = world.api.put('cronjobs', { metadata, spec: { schedule } });
+  const at = async (minute, replica = replicas[0]) => {
+    await world.clock.advance(BEGAN + minute * MINUTE - world.clock.now());
+    return world.scrape(replica);
+  };
+  return { world, replicas, cronJob, at };
+}
+
+t.test('a due time is late, also after a takeover, and is then missed once', async (t) => {
+  const { replicas, at } = await withCronJob();
+  let value = await at(1);
+  t.strictSame([minutesIn(value('next_due_timestamp_seconds', { workload: 'report' })), value('late')], [10, 0]);
+  value = await at(16);
+  t.strictSame(
+    [value('late', { reason: 'NotCreated' }), value('late_total'), value('missed_total')],
+    [1, 1, undefined],
+  );
+
+  await replicas[0].stop();
+  value = await at(17, replicas[1]);
+  t.strictSame([value('late', { reason: 'NotCreated' }), value('late_total')], [1, undefined]);
+  value = await at(21, replicas[1]);
+  t.strictSame([value('late'), value('missed_total', { workload: 'report', reason: 'NotCreated' })], [0, 1]);
+  t.equal(minutesIn(value('success_due_timestamp_seconds', { reason: 'NotCreated' })), 30);
+});
+
+t.test('a late run that starts is late no more', async (t) => {
+  const { world, cronJob, at } = await withCronJob();
+  t.equal((await at(16))('late'), 1);
+  world.api.patch('cronjobs', cronJob, { status: { lastScheduleTime: stamp(BEGAN + 10 * MINUTE) } });
+  t.equal((await at(17))('late'), 0);
+});
+
+t.test("after a restart, the CronJob's status tells of a success whose Job is gone", async (t) => {
+  const { world, replicas, cronJob, at } = await withCronJob('0 * * * *');
+  await world.run('report', { reason: 'Error' });
+  t.equal((await at(2))('last_run_failed'), 1);
+  for (const replica of replicas) replica.kill();
+  world.api.patch('cronjobs', cronJob, { status: { lastSuccessfulTime: stamp(BEGAN + 2 * MINUTE) } });
+  const value = await at(3, await world.start());
+  t.strictSame([value('last_run_failed'), minutesIn(value('last_success_timestamp_seconds'))], [0, 2]);
+  t.equal(minutesIn(value('success_due_timestamp_seconds')), 180);
+});
+
+t.test('nothing is due during a suspension, and its time is not held against the CronJob', async (t) => {
+  const { world, cronJob, at } = await withCronJob();
+  world.api.patch('cronjobs', cronJob, { spec: { suspend: true } });
+  const value = await at(65);
+  t.strictSame([value('next_due_timestamp_seconds'), value('success_due_timestamp_seconds')], [undefined, undefined]);
+  t.equal(value('missed_total', { reason: 'Suspended' }), 1);
+  world.api.patch('cronjobs', cronJob, { spec: { suspend: false } });
+  t.equal(minutesIn((await at(66))('success_due_timestamp_seconds')), 90);
+});
+
+t.test('the series last as long as the CronJob, and ten minutes more', async (t) => {
+  const { world, replicas, cronJob, at } = await withCronJob('0 0 1 6 *');
+  await world.run('report', { reason: 'Error', ttl: 0 });
+  t.equal((await at((2 * HOUR) / MINUTE))('last_run_failed'), 1);
+  world.api.delete('cronjobs', cronJob);
+  const value = await at(129);
+  t.strictSame([value('last_run_failed'), value('next_due_timestamp_seconds')], [1, undefined]);
+  await at(133);
+  t.strictSame(samplesIn(await world.page(replicas[0])), []);
+});
