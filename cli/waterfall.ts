@@ -50,8 +50,9 @@ const containerOf = ({ parentSpanId, attributes }: Span): string =>
   `${parentSpanId}/${attributes['k8s.container.name']}`;
 
 /**
- * Times are whole seconds, so spans often tie. An earlier container's then come first, and a wait before the work that
- * follows it. Folded pods and progress come last.
+ * Times are whole seconds, so spans often tie. An earlier container's then come first, a wait before the work that
+ * follows it, and a `start` before the pull within it.
+ * Folded pods and progress come last.
  */
 function inOrder(spans: DrawnSpan[]): DrawnSpan[] {
   const turns = new Map([...Map.groupBy(spans, containerOf).keys()].map((container, turn) => [container, turn]));
@@ -66,6 +67,7 @@ function inOrder(spans: DrawnSpan[]): DrawnSpan[] {
       a.start - b.start ||
       byTurn(a, b) ||
       typeLast('wait', b, a) ||
+      Number(a.name === 'pull image') - Number(b.name === 'pull image') ||
       a.end - b.end,
   );
 }

@@ -42,7 +42,7 @@ t.test('a retry that succeeds leaves the failed pod an error, and the Job not', 
   const backoff = { start: first.end, end: second.start, parentSpanId: root.spanId, attributes: { message } };
   t.hasStrict(spanNamed(spans, 'backoff'), backoff);
   t.hasStrict(spanNamed(spans, 'finish'), { start: second.end, end: root.end, parentSpanId: root.spanId });
-  t.ok(first.attributes['jobtracer.sidecar.seconds'] + second.attributes['jobtracer.sidecar.seconds'] > 0);
+  t.ok([first, second].some(({ attributes }) => attributes['jobtracer.sidecar.seconds'] > 0));
   t.match(await shown(retried), /jobtracer's sidecar.*├─ backoff .*· PodFailed: .*└─ finish /s);
 });
 

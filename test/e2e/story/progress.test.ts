@@ -43,9 +43,11 @@ t.test('running spans say what a Job is doing, and overdue comes while it still 
   const isPresent = ({ name, attributes }) => name === 'running' && present.test(attributes.message);
   const running = named(await spansUntil(job, (spans) => spans.some(isPresent), eager), 'running');
   t.hasStrict(running.find(isPresent).attributes, { 'jobtracer.pods.running': 1, 'jobtracer.cause.exit_code': 7 });
+  // A service that is late for one sends only the next.
+  const times = running.map(({ end }) => (end - created) / 1000);
   t.strictSame(
-    running.slice(0, 3).map(({ end }) => end - created),
-    [1000, 3000, 7000],
+    times,
+    [1, 3, 7, 15, 31, 63].filter((time) => times.includes(time)),
   );
   const text = await shown(job, EAGER);
   t.match(text, new RegExp(`─ running .*\\n.*· ${present.source}`));

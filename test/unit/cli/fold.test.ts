@@ -8,6 +8,7 @@ const span = (spanId, parentSpanId, end, attributes, error?) => ({
   start: 0,
   end,
   attributes,
+  resource: {},
   error,
 });
 const pod = (name, end, state, reason?) => [
@@ -44,4 +45,16 @@ t.test("a crash loop's runs are folded after the first two", async (t) => {
     'main',
     '7 more runs',
   ]);
+});
+
+t.test('the waits between many pods are folded too', async (t) => {
+  const job = span('job', undefined, 100, { type: 'job' });
+  const waits = Array.from({ length: 20 }, (_, index) => ({
+    ...span(`wait ${index}`, 'job', 1, { type: 'wait' }),
+    name: 'create pod',
+  }));
+  t.strictSame(
+    fold(job, [job, ...waits], 2).map(({ name }) => name),
+    ['job', 'create pod', 'create pod', '18 more waits'],
+  );
 });

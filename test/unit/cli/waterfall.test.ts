@@ -129,6 +129,21 @@ t.test("the log lines in a Job's cause keep their line breaks", async (t) => {
   ]);
 });
 
+t.test("in one second, an earlier container's rows come first, and a start before its pull", async (t) => {
+  const of = (container, name, type, start, end) => ({
+    ...span(name, 'pod', type, start, end),
+    spanId: `${container} ${name}`,
+    attributes: { type, 'k8s.container.name': container },
+  });
+  const spans = [
+    of('b', 'pull image', 'wait', 1, 1),
+    of('b', 'start', 'wait', 1, 2),
+    of('a', 'start', 'wait', 0, 1),
+    of('a', 'a', 'container', 1, 1),
+  ];
+  t.match(draw(spans), [/^start a /, /^a /, /^start b /, /^pull image /]);
+});
+
 t.test('a wait comes before work of the same second', async (t) => {
   t.match(draw([span('train', 'pod', 'container', 1, 1), span('pull', 'pod', 'wait', 1, 1)]), [/^pull /, /^train /]);
 });
