@@ -19,7 +19,10 @@ t.test('a bad address that was stored before the CRD had rules leaves its JobTra
 
   const { versions } = parse(readProjectFile('manifests/chart/base/crd.yaml')).spec;
   await api.patch(definition, { spec: { versions } });
-  await until('the shipped schema', async () => (await api.read(old)).spec.sidecar);
+  const isRefused = (error) => /Unsupported value/.test(error.message);
+  const path = `/apis/${GROUP}/v1/namespaces/${namespace}/jobtracers?dryRun=All`;
+  const invalid = { ...old, metadata: { name: 'invalid' }, spec: { sidecar: 'invalid' } };
+  await until('the shipped schema', () => api.request('POST', path, invalid).then(() => false, isRefused));
 
   await t.resolves(api.patch(old, { metadata: { finalizers: null } }), 'its finalizer');
   await t.resolves(api.patch(old, { status: { endpoint: '' } }, 'status'), 'its status');

@@ -103,6 +103,18 @@ t.test('nor does one that is labelled during an outage', async (t) => {
   t.strictSame(counts(before, after), [0, 1]);
 });
 
+t.test('the stored format is read as it was first written', async (t) => {
+  const { start, run, counts, api } = clusterWith({ early: {}, late: {} });
+  const jobs = [await run('early'), await run('early'), await run('late'), await run('late')];
+  const annotations = {
+    'tracepusher/selectors': '[{"selector":"kubernetes.io/metadata.name","since":"2027-01-01T00:01:00.000Z"}]',
+    'selected-at.tracepusher/late': '2027-01-01T00:11:00.000Z',
+  };
+  api.patch('configmaps', STATE, { metadata: { annotations } });
+  await start(EVERY);
+  t.strictSame(counts(...jobs), [0, 1, 0, 1]);
+});
+
 t.test('a pod is admitted in a namespace that no watch has shown yet', async (t) => {
   const { start, label, finish, api } = clusterWith({});
   const { controller } = await start('!sandbox');
