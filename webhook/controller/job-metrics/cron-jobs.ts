@@ -1,5 +1,7 @@
 // The gauges that come from CronJobs. They are read for each scrape, as the next due time moves with the clock.
 import { type Clock, sleep } from '../../../lib/clock.ts';
+import { createdAt } from '../../../lib/kube/fields.ts';
+import { nextDues } from '../../../lib/trace/schedules/due-times.ts';
 import type { ScheduleReconciler, TracedCronJob } from '../schedules/reconcile.ts';
 import { WORKLOADS_PER_SLICE } from './exposition.ts';
 import type { SeriesStore } from './series-store.ts';
@@ -9,11 +11,13 @@ import type { Schedule, Workload } from './workload.ts';
 const CHANCES = 3;
 
 function scheduleFor(cronJob: TracedCronJob, { lastSuccessAt = 0, schedule }: Workload, now: number): Schedule {
-  const { isSuspended, nextDue, lateReason, createdAt } = cronJob;
+  const { isSuspended, nextDue, lateReason, object, schedule: timing } = cronJob;
   if (isSuspended) return { nextDueAt: undefined, successDueAt: undefined, lateReason: undefined, suspendedAt: now };
   const suspendedAt = schedule?.suspendedAt ?? 0;
-  const chances = cronJob.duesAfter(Math.max(lastSuccessAt, createdAt, suspendedAt), CHANCES);
-  return { nextDueAt: nextDue, successDueAt: chances[CHANCES - 1], lateReason, suspendedAt };
+  const since = Math.max(lastSuccessAt, createdAt(object), suspendedAt);
+  const isKnown = schedule?.basis?.since === since && schedule.basis.object === object;
+  const successDueAt = timing && (isKnown ? schedule.successDueAt : nextDues(timing, CHANCES, since)[CHANCES - 1]);
+  return { nextDueAt: nextDue, successDueAt, lateReason, suspendedAt, basis: timing && { object, since } };
 }
 
 const earlier = (a: number | undefined, b: number | undefined) => (a === undefined ? b : Math.min(a, b ?? a));

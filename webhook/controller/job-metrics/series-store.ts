@@ -13,7 +13,7 @@ export interface Member extends Taken {
 }
 
 // A workload's name is held twice, at up to two bytes a character, and one copy may be doubled by escapes.
-const workloadBytes = (name: string): number => 900 + 6 * name.length;
+const workloadBytes = (name: string): number => 1000 + 6 * name.length;
 const counterBytes = (labels: string): number => 160 + labels.length;
 const MEMBER_BYTES = 280;
 

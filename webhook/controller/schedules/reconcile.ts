@@ -1,8 +1,8 @@
-import { createdAt } from '../../../lib/kube/fields.ts';
-import { nextDue, nextDues } from '../../../lib/trace/schedules/due-times.ts';
+import { nextDue } from '../../../lib/trace/schedules/due-times.ts';
+import type { Schedule } from '../../../lib/trace/schedules/parse.ts';
 import type { Verdict, VerdictReason } from '../../../lib/trace/schedules/verdict.ts';
 import type { Caches } from '../../cache/caches.ts';
-import { jobFromTemplate } from '../../cache/trim-cron-job.ts';
+import { type CronJob, jobFromTemplate } from '../../cache/trim-cron-job.ts';
 import type { OmissionCause } from '../../metrics.ts';
 import { withInheritedAnnotations } from '../../policy/inherited-annotations.ts';
 import { chosenNameOf } from '../../policy/job-annotations.ts';
@@ -35,11 +35,12 @@ export interface TracedCronJob {
   /** Absent if it never runs, or its time zone is in doubt. A suspension does not change it. */
   nextDue: number | undefined;
   lastSuccessfulTime: number | undefined;
-  createdAt: number;
+  /** A new object after each change. */
+  object: CronJob;
   /** Why a due time that may still get a Job is late. */
   lateReason: VerdictReason | undefined;
-  /** As many as there are, up to `count`. */
-  duesAfter(time: number, count: number): number[];
+  /** Absent if it cannot be read, or its time zone is in doubt. */
+  schedule: Schedule | undefined;
 }
 
 /** Brings the export queues in line with a CronJob's record, which may be gone. */
@@ -93,12 +94,12 @@ export class ScheduleReconciler {
         isSuspended: cronJob.suspend === true,
         nextDue: schedule && nextDue(schedule, clock.now(), lastRun || anchor),
         lastSuccessfulTime: cronJob.lastSuccessfulTime,
-        createdAt: createdAt(cronJob),
+        object: cronJob,
         lateReason:
           schedule && lateDue > cursor
             ? reasonFor({ cronJob, schedule, obstacles, lastRun }, lateDue, clock.now()).reason
             : undefined,
-        duesAfter: (time, count) => (schedule ? nextDues(schedule, count, time) : []),
+        schedule,
       };
     }
   }

@@ -76,3 +76,13 @@ t.test('the series last as long as the CronJob, and ten minutes more', async (t)
   await at(133);
   t.strictSame(samplesIn(await world.page(replicas[0])), []);
 });
+
+t.test('a success and an edit of the schedule each move the time by which a success is due', async (t) => {
+  const { world, cronJob, at } = await withCronJob();
+  const dueAt = async (minute) => minutesIn((await at(minute))('success_due_timestamp_seconds'));
+  t.equal(await dueAt(11), 30);
+  await world.run('report');
+  t.equal(await dueAt(12), 40);
+  world.api.patch('cronjobs', cronJob, { spec: { schedule: '0 * * * *' } });
+  t.equal(await dueAt(13), 180);
+});
