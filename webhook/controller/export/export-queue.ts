@@ -167,7 +167,8 @@ export class ExportQueue<T, E extends Entry> {
     this.#batchBytes = nextBatchBytes(this.#batchBytes, batch.bytes, answer);
     if (answer.kind === 'retry') this.#pausedUntil = Math.max(this.#pausedUntil, now + (answer.afterMs ?? 0));
     if (answer.kind !== 'accepted') return;
-    this.#accepted++;
+    // An item that failed alone and now passes shows that the collector was at fault, so it counts against no other.
+    if (!batch.parts.some(({ entry, taken }) => entry.doubts?.has(taken.ids[0] ?? ''))) this.#accepted++;
     this.#refusalsInRow = 0;
     this.#isolatedPausedUntil = Number.NEGATIVE_INFINITY;
     lane.accepted(batch.items.length);

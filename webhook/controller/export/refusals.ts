@@ -7,7 +7,7 @@ const REFUSALS_WITHOUT_PAUSE = 16;
 const FIRST_PAUSE_MS = 250;
 // A collector that blames the data is healthy, and one that blames itself needs rest.
 const LONGEST_PAUSE_MS = { data: 1000, collector: 15_000 };
-// These take about a minute. A collector that fails every other request at random then costs 1 lone item in 500.
+// Eight tries take a minute or two. If a collector fails half of all requests at random, 1 lone item in 500 fails them all.
 const MOST_STRIKES = 8;
 const FIRST_DOUBT_PAUSE_MS = 500;
 
@@ -19,7 +19,7 @@ export function refusalPauseMs(inRow: number, mayPass: boolean): number {
 
 /** An item that got a server error when it was sent alone. Either it or the collector may be at fault. */
 export interface Doubt {
-  /** How many requests the collector had accepted when the doubt arose. */
+  /** How many requests of items in no doubt the collector had accepted when this doubt arose. */
   readonly acceptedBefore: number;
   readonly failures: number;
   /** The failures since the collector showed that it works, by accepting something else. */

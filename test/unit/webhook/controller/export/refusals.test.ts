@@ -97,3 +97,12 @@ t.test('a 400 to everything costs about a request and a span each second', async
   t.ok(requests.length <= 20 + 80, `${requests.length} requests`);
   t.ok(dropped.length > 0 && dropped.length < requests.length, `${dropped.length} spans`);
 });
+
+t.test('one retry that gets through in an hour of 500 does not condemn the spans beside it', async (t) => {
+  const { add, clock, delivered, dropped } = simulated(() =>
+    clock.now() > (delivered.length === 0 ? 5 : 60) * MINUTE ? ACCEPTED : SERVER_ERROR,
+  );
+  add(many(5));
+  await clock.advance(65 * MINUTE);
+  t.strictSame([delivered.length, dropped], [5, []]);
+});
