@@ -71,7 +71,7 @@ export function predict(
 ): NoSidecarReason | undefined {
   const inFields = reasonInFields(candidate);
   if (inFields && isObstacle(inFields)) return inFields;
-  if (holdsSecret(pod, isRepeat ? undefined : candidate.job)) return 'secret-in-spec';
+  if (holdsSecret(pod)) return 'secret-in-spec';
   return [
     reasonInJob(candidate.job),
     reasonInNamespace(candidate, namespace),

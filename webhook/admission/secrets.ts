@@ -3,36 +3,40 @@
 // No pattern reads more than a few hundred characters from any one place, so the time is linear in the length of the text.
 import { allContainers } from '../../lib/kube/fields.ts';
 import { CONTEXT } from '../../lib/kube/names.ts';
-import type { Job } from '../../lib/kube/objects.ts';
 import type { Action, WireContainer, WirePod } from '../../lib/kube/wire.ts';
 import { ownVariables } from './otel-env.ts';
 
 const WORD =
   'pass(?:word|wd|phrase|code)?|pwd|[-_.]pw|secret|token|cred(?:ential)?s?|auth(?:orization)?|cookie|webhook.?url|' +
-  '(?:api|access|account|private|app|license|signing|encryption|master)key|[-_.](?:key|pat|dsn)';
+  '(?:api|access|account|private|app|secret|license|signing|encryption|master)key|[-_.](?:key|pat|dsn)';
 const SECRET_NAME = new RegExp(`(?:${WORD})(?![a-z])|^(?:key|pw|pat|dsn)$|password|secret`, 'i');
 /** Such a name tells where a credential is, or how it is used. */
-const REFERENCE_NAME =
-  /(?:name|file|path|dir|ref|ttl|type|mode|method|length|enabled|endpoint|provider)$|^(?:checksum|vault\.hashicorp\.com)\//i;
-/** Nothing, a variable, a path, or a switch. */
+const REFERENCE_NAME = new RegExp(
+  '(?:name|namespace|file|path|dir|ref|ttl|type|mode|method|length|enabled|endpoint|provider)$|' +
+    String.raw`(?<!webhook.?)ur[il]$|[-_.](?:host|port|arn)$|^(?:checksum|vault\.hashicorp\.com)/`,
+  'i',
+);
+/** Nothing, a variable, a command's output, a template, a path, or a switch. */
 const REFERENCE =
-  /^(?:$|(?:Bearer |Basic )?\$(?:[({]|[A-Z_]{2})|\.?\/[a-z.][a-z._-]{0,40}(?:[/\s]|$)|(?:true|false|none|[01])(?:[\s"',]|$))/;
+  /^(?:$|`[a-z]+ |\{\{|(?:Bearer |Basic )?\$(?:[({]|[A-Z_]{2})|\.?\/[a-z.][a-z._-]{0,40}(?:[/\s]|$)|(?:true|false|none|[01])(?:[\s"',]|$))/;
 
 const QUOTE = String.raw`\\?["']?`;
-/** `name=value`, `"name": "value"` or `--name value`, found by the word in the name. */
+/** `name=value`, `"name": "value"` or `--name value`, found by the word in the name. The `secret:` in an AWS ARN does not count. */
 const SETTING = new RegExp(
-  String.raw`(?:${WORD})(?![a-z])([\w.-]{0,40})${QUOTE}(?:( {0,8}[=:]) {0,8}| {1,8})${QUOTE}(?=(\S.{0,48}))`,
+  String.raw`(?:${WORD})(?![a-z])(?<!:\d{12}:secret)([\w.-]{0,40})${QUOTE}(?:( {0,8}[=:]) {0,8}| {1,8})${QUOTE}(?=(\S.{0,48}))`,
   'gi',
 );
 const FLAG = /(?:^|\s)--?[\w.-]*$/;
 const SHAPES = new RegExp(
   [
-    String.raw`://[^\s/:@]{0,128}:(?!\$[({A-Z])[^\s/@]{1,256}@`,
+    String.raw`://[^\s/:"]{0,128}:(?!\$[({A-Z])[^\s/@"]{1,256}@`,
+    String.raw`@tcp\((?<=:(?!\$[({A-Z])[^\s:@]{1,256}@tcp\()`,
+    String.raw`oracle:thin:\w{1,128}/[^\s$@]`,
     String.raw`://\w{20,128}@`,
     'PRIVATE KEY',
-    String.raw`(?:[Bb]earer|Basic) [\w+/.=-]{8}`,
+    String.raw`(?:[Bb]earer |Basic (?![a-z-]{8}))[\w+/.=-]{8}`,
     "(?:IDENTIFIED BY|identified by|PASSWORD|password) '[^$]",
-    String.raw`(?:-u|--user)[ =]["']?[^\s:]{1,64}:(?![$\d])\S`,
+    String.raw`(?:-[fsSLk]{0,4}u|--user)[ =]["']?[^\s:%]{1,64}:(?![$\d]|//)\S`,
     String.raw`(?:mysql|mariadb|sshpass|mongo|login)[^\n;|&]{0,160}? -p ?["']?[^\s$"'-]`,
     String.raw`redis-cli[^\n;|&]{0,160}? -a ["']?[^\s$"']`,
     String.raw`eyJ[\w-]{16}`,
@@ -64,57 +68,37 @@ function inEntry(name: string, value: string | undefined): boolean {
   return (value.length >= 24 && value.length <= 256 && RANDOM.test(value)) || inText(value);
 }
 
-type Test = (name: string, value: string | undefined) => boolean;
+type Literal = { name: string; value?: string | undefined };
 
-function inAction({ exec, httpGet }: Action, test: Test): boolean {
-  const inHeaders = httpGet?.httpHeaders?.some(({ name, value }) => test(name, value));
-  return inHeaders || test('', exec?.command?.join(' ') ?? httpGet?.path);
+function literalsOfAction({ exec, httpGet }: Action): Literal[] {
+  return [...(httpGet?.httpHeaders ?? []), { name: '', value: exec?.command?.join(' ') ?? httpGet?.path }];
 }
 
-/** Whether the test holds for any literal of a container: a variable, the command line, a probe's or a hook's. */
-function someLiteral(container: WireContainer, test: Test): boolean {
+/** A container's variables, its command line, and those of its probes and hooks. */
+function literalsOf(container: WireContainer): Literal[] {
   const { env = [], command = [], args = [], lifecycle, livenessProbe, readinessProbe, startupProbe } = container;
-  for (const { name, value } of env) if (test(name, value)) return true;
-  if (test('', command.concat(args).join(' '))) return true;
   const actions = [lifecycle?.postStart, lifecycle?.preStop, livenessProbe, readinessProbe, startupProbe];
-  return actions.some((action) => action && inAction(action, test));
-}
-
-/** A number made from each literal's length and its last character, which costs nothing for each byte. */
-function outlineOf(containers: WireContainer[]): number {
-  let outline = 0;
-  const mix = (name: string, value = '') => {
-    const part = (value.length << 16) ^ (name.length << 8) ^ (value ? value.charCodeAt(value.length - 1) : 0);
-    outline = (Math.imul(outline, 31) + part) | 0;
-    return false;
-  };
-  for (const container of containers) someLiteral(container, mix);
-  return outline;
-}
-
-// Searching costs several times as much as parsing. A Job's pods are made from one template, whose containers cannot
-// change, so a sibling is searched again only if an earlier webhook gave it another outline.
-const cleanOutlines = new WeakMap<Job, number>();
-
-function inContainers({ spec }: WirePod, job: Job | undefined): boolean {
-  const containers = allContainers(spec);
-  const outline = outlineOf(containers);
-  if (job && cleanOutlines.get(job) === outline) return false;
+  const others: Literal[] = [{ name: '', value: command.concat(args).join(' ') }];
+  for (const action of actions) if (action) others.push(...literalsOfAction(action));
   // The variables that admission gave hold only what the context annotation does.
-  const isFound = containers.some((each) => someLiteral({ ...each, env: ownVariables(each.env ?? []) }, inEntry));
-  if (job && !isFound) cleanOutlines.set(job, outline);
-  return isFound;
+  return others.concat(ownVariables(env));
 }
 
-/**
- * It reads our sidecar too, as another webhook may add a variable to every container. `siblingsOf` is the Job whose
- * template the pod is fresh from; without it, nothing is taken from the search of an earlier pod.
- */
-export function holdsSecret(pod: WirePod, siblingsOf?: Job): boolean {
-  const { annotations } = pod.metadata;
-  for (const name in annotations) {
-    // Admission writes this one anew, and its CA bundle could match by chance.
-    if (name !== CONTEXT && inEntry(name, annotations[name])) return true;
-  }
-  return inContainers(pod, siblingsOf);
+// Searching costs several times as much as parsing, and a Job's pods come in bursts. So a literal is not searched if the
+// last clean pod had the same name and value in that place. This holds the text of one review at most.
+let lastClean: Literal[] = [];
+
+/** It reads our sidecar too, as another webhook may add a variable to every container. */
+export function holdsSecret({ metadata: { annotations }, spec }: WirePod): boolean {
+  const literals: Literal[] = [];
+  for (const container of allContainers(spec)) for (const literal of literalsOf(container)) literals.push(literal);
+  // Admission writes the context anew, and its CA bundle could match by chance.
+  for (const name in annotations) if (name !== CONTEXT) literals.push({ name, value: annotations[name] });
+  const isKnown = ({ name, value }: Literal, index: number) =>
+    lastClean[index]?.name === name && lastClean[index].value === value;
+  if (literals.every(isKnown)) return false;
+  if (literals.some((each, index) => !isKnown(each, index) && inEntry(each.name, each.value))) return true;
+  // Copies, since the patch is tried on the pod itself.
+  lastClean = literals.map(({ name, value }) => ({ name, value }));
+  return false;
 }

@@ -22,6 +22,12 @@ const CARELESS = [
   variable('AWS_SECRET_ACCESS_KEY', '/Jalr+UtnFEMI'),
   variable('PASSWORD', '$ecr3t'),
   variable('DATABASE_URL', 'postgres://app:hunter2@db/app'),
+  variable('DATABASE_URL', 'postgres://app@server:hunter2@db/app'),
+  variable('DATABASE_URL', 'app:hunter2@tcp(db:3306)/app'),
+  variable('DATABASE_URL', 'jdbc:oracle:thin:app/hunter2@db:1521/app'),
+  variable('AUTH_URL', 'https://app:hunter2@example.com'),
+  variable('TEAMS_WEBHOOK_URL', 'https://example.com/hunter2'),
+  variable('CONFIG', '{"secretKey": "hunter2"}'),
   variable('CACHE', 'redis://:hunter2@cache'),
   variable('CONNECTION', 'Server=db;User Id=app;Password=hunter2;'),
   variable('CONFIG', '{"user": "app", "clientSecret": "hunter2"}'),
@@ -43,6 +49,8 @@ const CARELESS = [
   running('-c', 'curl -u app:hunter2 https://example.com'),
   running('-c', 'curl -H "Authorization: Bearer hunter2" https://example.com'),
   running('-c', `psql -c "ALTER USER app PASSWORD 'hunter2'"`),
+  running('-c', 'curl -su app:hunter2 https://example.com'),
+  running('-c', 'curl -H "X-Login: Basic YXBwOmh1bnRlcjI=" https://example.com'),
   annotated('example.com/token', 'hunter2'),
   annotated('note', 'see https://app:hunter2@example.com'),
   plainPod({ initContainers: [{ name: 'first', args: ['--api-key=hunter2'] }] }),
@@ -56,6 +64,14 @@ const CAREFUL = [
   variable('DATABASE_URL', 'postgres://app:$(PASSWORD)@db:5432/app'),
   variable('AWS_WEB_IDENTITY_TOKEN_FILE', '/var/run/secrets/eks.amazonaws.com/serviceaccount/token'),
   variable('GOOGLE_APPLICATION_CREDENTIALS', '/etc/google/key.json'),
+  // EKS Pod Identity gives this to every container.
+  variable('AWS_CONTAINER_CREDENTIALS_FULL_URI', 'http://169.254.170.23/v1/credentials'),
+  variable('OS_AUTH_URL', 'https://keystone.example.com/v3'),
+  variable('AUTH_SERVICE_HOST', 'auth.team.svc'),
+  variable('SECRET_NAMESPACE', 'team'),
+  variable('DB_SECRET_ARN', 'arn:aws:secretsmanager:eu-west-1:111122223333:secret:db-AbCdEf'),
+  variable('DATABASE_URL', 'app:$(PASSWORD)@tcp(db:3306)/app'),
+  variable('CONFIG', '{"server":"http://mail:8025","to":"team@example.com"}'),
   variable('SECRET_NAME', 'vault'),
   variable('MAX_TOKENS', '4096'),
   variable('USE_AUTH', 'true'),
@@ -63,6 +79,12 @@ const CAREFUL = [
   running('--secret-name=webhook-cert', '--token-file', 'token', '--password', '--verbose'),
   running('-c', 'mysql -p"$PASSWORD"; curl -H "Authorization: Bearer $TOKEN" http://example.com:80/a@b'),
   running('-c', 'echo the token was renewed; mkdir -p out'),
+  running('-c', 'echo started at $(date -u +"%Y-%m-%dT%H:%M:%SZ")'),
+  running('-c', 'redis-cli -u redis://cache:6379 ping'),
+  running('-c', 'echo Basic validation is done'),
+  running('-c', 'TOKEN=`cat /var/run/token`'),
+  running('--token-url=https://example.com/oauth'),
+  annotated('vault.hashicorp.com/agent-inject-template-db', 'export PASSWORD="{{ .Data.password }}"'),
   annotated('checksum/secret', 'c0ffee12'.repeat(8)),
 ];
 
@@ -78,9 +100,9 @@ t.test('what looks like a credential is found, and what only points to one is no
   for (const pod of CAREFUL) t.notOk(holdsSecret(pod), shown(pod));
 });
 
-t.test("one pod's search stands only for siblings that look the same", async (t) => {
+t.test("one pod's search stands only for the very same text", async (t) => {
   const job = jobWith();
-  const reasons = ['postgres://db', 'postgres://a:b@db', 'postgres://a:b@db', 'postgres://db'].map(
+  const reasons = ['postgres://my-own-db', 'postgres://app:pw@db', 'postgres://app:pw@db', 'postgres://my-own-db'].map(
     (url) => admit(variable('URL', url), { job }).reason,
   );
   t.strictSame(reasons, ['injected', 'secret-in-spec', 'secret-in-spec', 'injected']);
@@ -104,6 +126,10 @@ t.test('a megabyte of near misses takes time in proportion', async (t) => {
     'token=$X_ ',
     '://a',
     '://a:',
+    '://a@',
+    'a:a',
+    '@tcp(',
+    'Basic aaaa ',
     'mysql ',
     '-u ',
     'eyJ ',
