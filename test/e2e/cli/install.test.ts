@@ -24,7 +24,7 @@ async function repository() {
     'scripts',
     'cli',
     'sidecar',
-    'trace',
+    'lib',
     'webhook',
   ];
   for (const path of paths) cpSync(join(ROOT, path), join(cwd, path), { recursive: true });

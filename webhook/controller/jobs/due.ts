@@ -1,5 +1,5 @@
 // Which of a record's spans can be sent now, and when to look again.
-import { batchOwner, sidecarStatus } from '../../../lib/kube/fields.ts';
+import { batchOwner, otherManager, sidecarStatus } from '../../../lib/kube/fields.ts';
 import { SIDECAR } from '../../../lib/kube/names.ts';
 import type { Job } from '../../../lib/kube/objects.ts';
 import { sampledShare } from '../../../lib/trace/budget.ts';
@@ -36,7 +36,7 @@ export const SETTLE_MS = 2000;
 export const LATE_EVENT_MS = 8000;
 // Late exits never come from a node that is lost, but its pods are then deleted, which ends the wait.
 const LATE_EXITS_MS = 30_000;
-// A Job's mark covers its pods, so it waits out a silent watch for those that it counts and we have not seen.
+// A Job's mark covers its pods, and its waits lie between them, so it waits out a silent watch for those not yet seen.
 const MISSING_PODS_MS = 60_000;
 // A Job that was held for long is not stalled in the moment before its controller acts on the change.
 const REACTION_MS = 30_000;
@@ -129,11 +129,17 @@ export function jobSpanDueAt(record: JobRecord, history: JobHistory, budget: num
   return counts.running === 0 && hasSeenAllPods(record, history.job) ? 0 : endSeenAt + SETTLE_MS;
 }
 
+/** Whether the Job counts pods, ended or not, of which their own watch has yet to tell. */
+function expectsPods(record: JobRecord, job: Job): boolean {
+  const { running, ended } = record.counts;
+  return missesPods(record, job) || (running + ended === 0 && Boolean(job.status?.active) && !otherManager(job));
+}
+
 /** A wait is a time with no pod, so it is not sent until the pods' watch has had time to say otherwise. */
 export function waitDueAt(record: JobRecord, history: JobHistory, { key, name, end }: ClosedStage): number {
   const { endSeenAt, changedAt } = record;
   if (endSeenAt === undefined) return (name === 'suspended' ? Math.min(end, changedAt) : end) + SETTLE_MS;
-  if (missesPods(record, history.job)) return endSeenAt + (key === 'finish' ? MISSING_PODS_MS : SETTLE_MS);
+  if (expectsPods(record, history.job)) return endSeenAt + (key === 'finish' ? MISSING_PODS_MS : SETTLE_MS);
   return history.job.status?.active && key === 'finish' ? endSeenAt + SETTLE_MS : 0;
 }
 
@@ -144,6 +150,14 @@ function jobWaits(record: JobRecord, history: JobHistory, limits: Limits): Timed
   const stall = stallOf(record, history, limits.stallMs);
   if (stall) timed.push([stall, Math.max(stall.end, record.changedAt + Math.min(limits.stallMs, REACTION_MS))]);
   return timed.filter(([{ key }]) => !hasSent(record.sent, key));
+}
+
+/** For an ended Job that has nothing of its own left to send. A deleted one gets no mark that must cover its pods. */
+function completion(record: JobRecord, job: Job, endSeenAt: number, now: number): Due {
+  if (record.counts.undone > 0 && !isGone(record)) return NOTHING;
+  const awaitsPods = isGone(record) ? expectsPods(record, job) : !hasSeenAllPods(record, job);
+  const givesUpAt = endSeenAt + MISSING_PODS_MS;
+  return awaitsPods && givesUpAt > now ? { ...NOTHING, wakeAt: givesUpAt } : COMPLETE;
 }
 
 function jobDue(record: JobRecord, history: JobHistory, tracing: Traced, limits: Limits, now: number): Due {
@@ -159,10 +173,7 @@ function jobDue(record: JobRecord, history: JobHistory, tracing: Traced, limits:
     const stage = ownStageOf(record, history, tracing.context, omitted);
     if (isClosed(stage)) timed.push([stage, 0]);
   }
-  if (timed.length > 0 || isGone(record)) return dueOf(timed, now, true);
-  if (record.counts.undone > 0) return NOTHING;
-  const givesUpAt = record.endSeenAt + MISSING_PODS_MS;
-  return hasSeenAllPods(record, job) || givesUpAt <= now ? COMPLETE : { ...NOTHING, wakeAt: givesUpAt };
+  return timed.length > 0 ? dueOf(timed, now, true) : completion(record, job, record.endSeenAt, now);
 }
 
 export function due(record: AnyRecord, tracing: Traced, limits: Limits, now: number): Due {

@@ -3,7 +3,8 @@ import assert from 'node:assert';
 import t from 'tap';
 import { ApiError } from '../../../../lib/kube/request.ts';
 import { jobSpanIdOf } from '../../../../lib/trace/ids.ts';
-import { runningStatus } from '../../../support/recorded-status.ts';
+import { finalStatus, runningStatus } from '../../../support/recorded-status.ts';
+import { finishedJob } from './objects.ts';
 import { HOUR, MINUTE, newWorld, OWN } from './world.ts';
 
 const LEASE = { metadata: { name: 'jobtracer', namespace: OWN } };
@@ -59,6 +60,23 @@ t.test('a Job that is not traced shrinks too, and leaves nothing behind', async 
   world.remove(created);
   await world.clock.advance(1000);
   t.ok(Math.abs(leader.metric('jobtracer_cache_bytes') - empty) < 200, "but for the JobTracer's new status");
+});
+
+t.test("a deleted Job's waits are sent though its pod is heard of long after it", async (t) => {
+  for (const status of [undefined, { active: 1 }]) {
+    const { world } = await twoReplicas();
+    await world.clock.advance(MINUTE);
+    const began = world.clock.now() - 30_000;
+    const { job, pod } = finishedJob({ began, ended: began + 20_000 });
+    pod.metadata.creationTimestamp = new Date(began + 5000).toISOString();
+    pod.status = finalStatus(pod, began + 5000, began + 10_000, {});
+    world.api.delete('jobs', world.api.put('jobs', { ...job, status: status ?? job.status }));
+    await world.clock.advance(10_000);
+    world.api.delete('pods', world.api.put('pods', pod));
+    await world.clock.advance(MINUTE);
+    const [first] = world.spans.filter(({ name }) => name === 'create pod').sort((a, b) => a.start - b.start);
+    t.has(first, { start: began, end: began + 5000 });
+  }
 });
 
 t.test('a Job whose plan throws stops no other, before or after a takeover', async (t) => {
