@@ -10,7 +10,7 @@ import { labelText, OVERFLOW } from './labels.ts';
 import { isHistory, readJob, readPod, runIncrements, type Subject, subjectOf, waitIncrement } from './readings.ts';
 import { Scrapers } from './scrapers.ts';
 import { type Member, SeriesStore } from './series-store.ts';
-import type { Increment, Workload } from './workload.ts';
+import type { Increment, Run, Workload } from './workload.ts';
 
 const SWEEP_MS = 60_000;
 // What a standby holds for the case that the leader does not get to show it.
@@ -31,26 +31,28 @@ export class JobMetrics {
   readonly #takenPods = new WeakSet<PodRecord>();
   /** In whole seconds, like the cluster's own times. Waits that ended earlier were another replica's to count. */
   readonly #since: number;
-  /** Oldest first, by the monotonic clock. */
-  #onStandby: { at: number; workload: Workload; increment: Increment }[] = [];
+  /** Times are by the monotonic clock. What `isHistory` was counted before this replica saw it. */
+  #onStandby: { at: number; workload: Workload; increment: Increment; isHistory?: true }[] = [];
   #isListed = false;
   #leads = false;
-  #scrapedAt = -Infinity;
+  /** What happened until then has been shown, by this replica or an earlier leader, or may have been. */
+  #shownUntil: number;
 
   constructor({ clock, settings }: Runtime, caches: Caches, schedules: ScheduleReconciler) {
     this.#clock = clock;
     this.#spanBudget = settings.spanBudget;
     this.#caches = caches;
     this.#since = Math.floor(clock.now() / 1000) * 1000;
+    this.#shownUntil = clock.monotonic();
     this.#store = new SeriesStore(caches.memory);
     this.#cronJobs = new CronJobs(clock, this.#store, schedules);
     caches.memory.addHolder(this.#store);
     schedules.onVerdict((verdict) => this.#takeVerdict(verdict));
   }
 
-  /** For how long no scraper has been shown what this replica counted. */
+  /** For how long no scraper has been shown what was counted. */
   get unscrapedMs(): number {
-    return Math.min(this.#clock.monotonic() - this.#scrapedAt, STANDBY_MS);
+    return Math.min(this.#clock.monotonic() - this.#shownUntil, STANDBY_MS);
   }
 
   /** Call it once pods and Events are listed, as a root cause is told from them. */
@@ -66,10 +68,11 @@ export class JobMetrics {
   }
 
   /** Counts from now on, and what happened after `shownUntil`, which the last leader cannot have shown. */
-  lead(signal: AbortSignal, shownUntil: number): void {
+  lead(signal: AbortSignal, shownUntil: number | undefined): void {
     this.#leads = true;
-    for (const { at, workload, increment } of this.#onStandby.splice(0))
-      if (at > shownUntil) this.#count(workload, [increment]);
+    this.#shownUntil = shownUntil ?? this.#shownUntil;
+    for (const { at, workload, increment, isHistory } of this.#onStandby.splice(0))
+      if (shownUntil === undefined ? !isHistory : at > shownUntil) this.#count(workload, [increment]);
     signal.addEventListener('abort', () => {
       this.#leads = false;
     });
@@ -99,7 +102,7 @@ export class JobMetrics {
     await this.#cronJobs.refresh();
     const scrape = this.#scrapers.begin(scraper);
     for (const slice of exposition(this.#store.all(), scrape.isShown)) {
-      this.#scrapedAt = this.#clock.monotonic();
+      this.#shownUntil = this.#clock.monotonic();
       if (slice) yield slice;
       await sleep(this.#clock, 0);
     }
@@ -126,6 +129,7 @@ export class JobMetrics {
     this.#count(member.workload, waits.map(waitIncrement));
     if (run) this.#store.noteRun(member, run);
     if (run && !member.isHistory) this.#count(member.workload, runIncrements(run));
+    if (run && member.isHistory && record.countedAs !== undefined) this.#holdRecent(member.workload, run);
     // Also for a record that was evicted and listed again, which is not done until it has this.
     if (member.countedAs !== undefined) this.#caches.jobs.count(record.uid, member.countedAs);
     return wakeAt;
@@ -143,6 +147,14 @@ export class JobMetrics {
     const workload = this.#store.workload(namespace, name, 'cronJob', this.#clock.now());
     if (type === 'missed' && reason !== 'Suspended') this.#store.noteMissed(workload, { at: due, reason });
     this.#count(workload, [{ family: type, labels: labelText({ reason }), amount: 1 }]);
+  }
+
+  /** In a rollout, the leader that counted a run may stop before it is scraped, and leave only new replicas. */
+  #holdRecent(workload: Workload, run: Run): void {
+    const ageMs = this.#clock.now() - run.end;
+    if (this.#leads || ageMs > STANDBY_MS || this.#onStandby.length > MOST_ON_STANDBY) return;
+    const at = this.#clock.monotonic() - Math.max(0, ageMs);
+    for (const increment of runIncrements(run)) this.#onStandby.push({ at, workload, increment, isHistory: true });
   }
 
   #count(workload: Workload, increments: Increment[]): void {

@@ -23,9 +23,9 @@ import {
 export interface Candidate {
   /**
    * The signal is aborted when this replica stops leading. No other replica has shown job metrics since `shownUntil`,
-   * by the monotonic clock.
+   * by the monotonic clock. That is absent if no other has been seen to lead since this one last did.
    */
-  onElected(signal: AbortSignal, shownUntil: number): void;
+  onElected(signal: AbortSignal, shownUntil: number | undefined): void;
   /** What another replica has delivered. */
   onReport(uid: string, progress: Progress): void;
   /** How far another replica has got with CronJobs' verdicts. A 0.1.0 replica does not say. */
@@ -58,7 +58,7 @@ export class Election {
   #lease: Lease | undefined;
   #exists = false;
   #seenAt: number;
-  #shownUntil = -Infinity;
+  #shownUntil: number | undefined;
   #unscrapedMs: number | undefined;
   /** Whether this replica holds spans that the leader is too young to know of. */
   #knowsMore = false;
@@ -203,6 +203,7 @@ export class Election {
     else if (!this.#isRetiring) {
       this.#term = { renewedAt: began, ended: new AbortController() };
       this.#candidate.onElected(this.#term.ended.signal, this.#shownUntil);
+      this.#shownUntil = undefined;
     }
   }
 

@@ -158,6 +158,32 @@ for (const how of ['stop', 'kill']) {
   });
 }
 
+t.test('a rollout hands on the run that was not scraped, and no other, through a leader that never is', async (t) => {
+  const world = measuredWorld();
+  const [first, second] = [await world.start(), await world.start()];
+  await world.clock.advance(MINUTE);
+  const early = await world.start();
+  await world.run('scraped');
+  await world.scrape(first);
+  await world.clock.advance(5000);
+  await world.run('unscraped');
+  const late = await world.start();
+  for (const replica of [first, second, early]) await replica.stop();
+  const value = await world.scrape(late);
+  t.strictSame([value('runs_total'), value('runs_total', { workload: 'unscraped' })], [1, 1]);
+});
+
+t.test('a leader that was never scraped does not hand on what the one before it showed', async (t) => {
+  const world = measuredWorld();
+  const [first, second] = [await world.start(), await world.start()];
+  await world.clock.advance(MINUTE);
+  const third = await world.start();
+  await world.run('scraped');
+  await world.scrape(first);
+  for (const replica of [first, second]) await replica.stop();
+  t.strictSame([third.metric('jobtracer_leader'), (await world.scrape(third))('runs_total')], [1, undefined]);
+});
+
 t.test("workloads past a namespace's limit share one set of series, and cost no other namespace", async (t) => {
   const world = measuredWorld();
   world.trace('small');
