@@ -77,7 +77,7 @@ export function jobEnding({ job, goneAt, wentUnseen, wasReplaced }: JobHistory):
   return { at: deleted, outcome: 'Deleted', reason: 'Deleted', message: 'The Job was deleted before it ended' };
 }
 
-// The controller reads its clock once for a condition, and the API server again for each pod that it deletes.
+// A Job's condition, and the deletions and Events that go with it, get their times at slightly different moments.
 export const CLOCK_SLACK_MS = 2000;
 
 /** What the Job was doing that made its controller delete a pod at this time, where that can be told. */

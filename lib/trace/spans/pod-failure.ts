@@ -23,7 +23,7 @@ const LONGEST_LOGS = 2048;
 
 type Finding = Omit<PodFailure, 'pod' | 'at'>;
 
-// The Job controller deletes a pod soon after the restart that is one too many.
+// The Job controller deletes a pod soon after its restarts pass the backoff limit, so an older failure is not the cause.
 const RECOVERED_AFTER_MS = 30_000;
 
 /** What stopped the pod from outside, such as an eviction, a preemption or its deadline. */
@@ -35,7 +35,7 @@ export function disruption({ pod, events }: PodHistory): Finding | undefined {
   return source?.reason ? { reason: source.reason, message: source.message?.trim() ?? '' } : undefined;
 }
 
-/** The container's last failure, unless that was its answer to being stopped, or it had long since recovered. */
+/** The container's last failure, unless it failed because it was stopped, or it had long since recovered. */
 function ownFailure(container: ContainerHistory, stoppedAt = Number.POSITIVE_INFINITY): Run | undefined {
   const { runs } = container;
   // Times are whole seconds, and a program may answer SIGTERM with any exit code.

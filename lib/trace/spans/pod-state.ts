@@ -9,7 +9,7 @@ export interface PodState {
   why?: Cause | undefined;
 }
 
-/** The pod's own Ready condition will not do: it turns false once any container has finished its work. */
+/** The pod's own Ready condition is not used, because it turns false once any container has finished its work. */
 function whyNotReady({ pod, containers, events }: PodHistory): Cause | undefined {
   for (const { spec, isInit, runs } of containers) {
     const { state, ready } = statusOf(pod, spec.name) ?? {};

@@ -48,7 +48,7 @@ export function rootCause(history: JobHistory, ending: JobEnding, failures: PodF
   if (ending.outcome === 'Unknown') return undefined;
   const newestFirst = failures.toSorted((a, b) => b.at - a.at);
   const event = latest(history.events.filter(({ reason }) => reason === 'FailedCreate'));
-  // A refusal that a pod has since got past explains nothing.
+  // A refusal counts only if no pod has been created since.
   const isCurrent = event && !history.job.status?.active && event.last >= (newestFirst[0]?.at ?? 0);
   const refusal = isCurrent ? event : undefined;
   if (ending.outcome === 'Deleted') return refusal ?? newestFirst.find(({ reason }) => reason !== 'Deleted');

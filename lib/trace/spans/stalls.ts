@@ -18,7 +18,7 @@ function stalled(start: number, afterMs: number, cause: Cause): ClosedStage {
 
 /** When the pod was free to start. A scheduling gate holds a pod by design, so that time does not count. */
 function freeSince({ pod, gates }: PodHistory, [schedule]: Wait[]): number | undefined {
-  // A replica that never saw the gates finds a pod that got its node late, with no complaint from the scheduler.
+  // Count from creation only if the scheduler has refused the pod. One that got its node late with no refusal was gated.
   if (!gates && schedule?.cause && schedule.cause.reason !== 'SchedulingGated') return createdAt(pod);
   const triedAt = earliest(schedule?.events ?? [])?.first ?? schedule?.over;
   return triedAt ?? (schedule?.cause ? undefined : createdAt(pod));
