@@ -40,9 +40,10 @@ spec:
     - name: manager
       expression: dyn(request.options).?fieldManager.orValue('')
     # A caller can keep its changes from being recorded. The record is then gone, or exactly as it was.
+    # For the manager kubectl, the API server itself rewrites an annotation and does not record that.
     - name: isRecorded
       expression: >-
-        variables.manager != '' && has(variables.metadata.managedFields) &&
+        variables.manager.startsWith('jobtracer') && has(variables.metadata.managedFields) &&
         variables.metadata.?managedFields != variables.oldMetadata.?managedFields
     # Past ten managers, the API server merges some entries into ancient-changes.
     - name: written

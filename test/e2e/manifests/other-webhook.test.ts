@@ -86,4 +86,9 @@ t.test('the service is still held to its own fields', async (t) => {
   for (const [name, managedFields] of Object.entries(records))
     await t.rejects(patch({ annotations, managedFields }), refused, `with managedFields ${name}`);
   await t.rejects(patch({ annotations }, {}), refused, 'with no fieldManager');
+  await t.rejects(
+    patch({ annotations: { 'tracepusher/sent': '{}' } }, { fieldManager: 'kubectl' }),
+    refused,
+    'as kubectl',
+  );
 });
