@@ -11,6 +11,7 @@ export const SECTIONS = {
   largeObjects: { title: 'Very large objects', file: 'kept.ts' },
   churn: { title: 'Jobs that come and go', file: 'scale.ts' },
   jobMetrics: { title: 'Scraping the job metrics', file: 'job-metrics.ts' },
+  schedules: { title: 'Many CronJobs', file: 'schedules.ts' },
   largeJob: { title: 'Writes, large Jobs and the command line', file: 'large-job.ts' },
   images: { title: 'Images', file: 'images.ts' },
 };

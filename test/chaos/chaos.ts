@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startCronJobs } from './cron-jobs.ts';
 import { clusterFaults, fragileCollector } from './faults.ts';
 import { random } from './random.ts';
 import { assertNothingLost, untilCaughtUp } from './verdict.ts';
@@ -22,6 +23,7 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
   const protocol = random(`${seed} protocol`).pick(['grpc', 'http/protobuf']);
   const collector = await fragileCollector(t, protocol);
   const workload = await startWorkload(t, collector.tracer, { realAtOnce });
+  const assertVerdicts = await startCronJobs(t, collector.tracer);
   const struck = {};
   const cluster = clusterFaults(t);
   const isFirstRound = () => Object.keys(cluster).some((name) => !struck[name]);
@@ -77,6 +79,7 @@ export async function chaos(t, { seed, jobs, pauseMs, realAtOnce, longestFaultMs
     wrong: wrong.length,
     harmed: harmed.length,
     repeats,
+    ...(await assertVerdicts(collector.cronSpans)),
   };
   for (const [name, value] of Object.entries(figures)) t.comment(`${String(value).padStart(6)}  ${name}`);
 }

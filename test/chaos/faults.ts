@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { API_PORT, cutOff, holder, killReplica, replicas } from '../support/faults.ts';
 import { api, askReplica, killApiServer, servicePods, startApiServer, startReceiver, until } from '../support/index.ts';
+import { CRON_PREFIX } from './cron-jobs.ts';
 
 async function cutFor(t, ms, port, pods?) {
   const mend = await cutOff(t, port, pods);
@@ -12,10 +13,11 @@ async function cutFor(t, ms, port, pods?) {
 /** A collector that keeps its address and its spans through its faults. */
 export async function fragileCollector(t, protocol) {
   const spans = [];
+  const cronSpans = [];
   let isRefusing = false;
   const answer = (request) => {
     if (isRefusing) return { status: protocol === 'grpc' ? 14 : 503 };
-    spans.push(...request.spans);
+    for (const span of request.spans) (span.attributes.namespace.startsWith(CRON_PREFIX) ? cronSpans : spans).push(span);
   };
   let receiver = await startReceiver(t, { protocol, answer });
   const { port, tracer } = receiver;
@@ -32,7 +34,7 @@ export async function fragileCollector(t, protocol) {
       isRefusing = false;
     },
   };
-  return { tracer, spans, faults };
+  return { tracer, spans, cronSpans, faults };
 }
 
 /** Asks the replicas themselves, as the kubelet can take half a minute to report again after the API server is back. */

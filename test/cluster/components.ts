@@ -63,7 +63,7 @@ export function startComponent(name) {
   child.unref();
 }
 
-async function killComponent(name) {
+export async function killComponent(name) {
   if (process.env.INSIDE_CLUSTER !== STATE) throw new Error(`the process ID of ${name} holds only inside the cluster`);
   const pid = Number(readFileSync(statePath('pids', name), 'utf8'));
   process.kill(pid, 'SIGKILL');

@@ -1,10 +1,11 @@
-// Runs inside the cluster: three unchanged Jobs, and what reached the collectors.
+// Runs inside the cluster: three unchanged Jobs and a CronJob, and what reached the collectors.
 import { styleText } from 'node:util';
 import { waterfall } from '../../cli/waterfall.ts';
 import { defaultCollector } from '../support/default-collector.ts';
-import { container, ended, endingOf, outOfMemory, podOf, sidecarOf } from '../support/jobs.ts';
+import { container, cronJob, ended, endingOf, outOfMemory, podOf, sidecarOf } from '../support/jobs.ts';
 import { namespace } from '../support/namespace.ts';
 import { startReceiver } from '../support/receiver.ts';
+import { refuseJobs, untilVerdict } from '../support/schedules.ts';
 import { exposeOnNode } from '../support/service.ts';
 import { ofType, traceOf } from '../support/traces.ts';
 
@@ -28,7 +29,21 @@ async function showIgnored(job) {
   console.log(`${spans.length} spans, and its pod has ${sidecarOf(pod) ? 'a' : 'no'} sidecar.`);
 }
 
+/** Gives a function that shows what was said of the CronJob's first run. */
+async function startRefusedBackup(scope) {
+  const receiver = await startReceiver(scope);
+  const ns = await namespace(scope, { prefix: 'backups', tracer: receiver.tracer });
+  await refuseJobs(ns);
+  const backup = await ns.create(cronJob('backup', '@every 5s'));
+  return async () => {
+    const { error } = await untilVerdict(receiver, backup);
+    heading(`${fullName(backup)}: a CronJob whose run was missed`);
+    console.log(error);
+  };
+}
+
 async function tour(scope) {
+  const showMissed = await startRefusedBackup(scope);
   heading('Turning tracing on');
   const reports = await namespace(scope, { prefix: 'reports' });
   console.log(`${reports.name} has the label tracepusher/enabled=true: OTLP/HTTP to the default collector`);
@@ -55,6 +70,7 @@ async function tour(scope) {
   showTrace(report, await traceOf(report));
   showTrace(training, await traceOf(training, receiver));
   await showIgnored(housekeeping);
+  await showMissed();
 }
 
 const cleanups = [];

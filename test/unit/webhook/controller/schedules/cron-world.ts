@@ -1,5 +1,6 @@
 // A world with CronJobs, in which the test plays the CronJob controller.
 import { timestamp } from '../../../../../lib/trace/schedules/due-times.ts';
+import { isVerdict } from '../../../../support/schedules.ts';
 import { newWorld } from '../world.ts';
 
 /** The Job that the controller makes for a due time. */
@@ -12,8 +13,6 @@ export function scheduledJob({ metadata: { name, namespace, uid } }, due) {
   };
   return { metadata, spec: { template: {} } };
 }
-
-export const isVerdict = ({ attributes }) => ['late', 'missed'].includes(attributes.type);
 
 /** Its clock starts at midnight, and the namespace `team` is traced. */
 export function cronWorld() {

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { timestamp } from '../../../../../lib/trace/schedules/due-times.ts';
-import { cronWorld, isVerdict, scheduledJob } from './cron-world.ts';
+import { isVerdict } from '../../../../support/schedules.ts';
+import { cronWorld, scheduledJob } from './cron-world.ts';
 
 const OMITTED = 'jobtracer_verdicts_omitted_total';
 const QUICK = { stallMs: 30_000 };
