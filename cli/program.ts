@@ -10,6 +10,14 @@ function podCount(text: string): number {
   return text === 'all' ? Number.POSITIVE_INFINITY : Number(text);
 }
 
+function instant(text: string): number {
+  const [, date = ''] = /^(\d{4}-\d\d-\d\d)(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.exec(text) ?? [];
+  const time = Date.parse(text);
+  // Date takes 30 February for a day in March.
+  if (date && time >= 0 && new Date(date).toISOString().startsWith(date)) return time;
+  throw new InvalidArgumentError('It must be a time with its offset, such as 2027-01-31T03:00:00Z, or a date.');
+}
+
 const output = () => new Option('-o, --output <format>', 'the output format').choices(['text', 'json']).default('text');
 const collect = (value: string, earlier: string[] = []) => [...earlier, ...value.split(',')];
 
@@ -40,6 +48,7 @@ program
   .description('say whether and how the Jobs and CronJobs in a file would be traced')
   .requiredOption('-f, --filename <file>', 'a YAML or JSON file, a folder, or - for standard input', collect)
   .option('--no-patch', 'leave out the patch')
+  .option('--at <time>', "give a CronJob's next runs after this time (default: now)", instant)
   .option('--offline', 'ask no cluster, and assume the defaults')
   .addOption(output())
   .action(async (_, command) => (await import('./explain/command.ts')).explain(command.optsWithGlobals()));

@@ -14,6 +14,7 @@ import { type Manifest, nameOfInput, readManifests } from './documents.ts';
 import { assumedInstallation, readInstallation } from './installation.ts';
 import { Allowance, MOST_WORKLOADS } from './limits.ts';
 import { asText, type Explanation } from './report.ts';
+import { timetableOf } from './schedule.ts';
 import { checked, isKind, type Kind } from './schemas.ts';
 import { fromCronJob, fromJob, type Workload } from './simulate.ts';
 import { type Additions, type Surroundings, surroundingsOf } from './surroundings.ts';
@@ -23,6 +24,7 @@ interface Options extends ClusterOptions {
   filename: string[];
   patch: boolean;
   offline?: boolean;
+  at?: number;
   output: 'text' | 'json';
 }
 
@@ -115,6 +117,7 @@ async function explanationOf(manifests: Manifest[], options: Options): Promise<E
 
   const installation = cluster ? await readInstallation(cluster) : assumedInstallation('no cluster was asked');
   const assumptions = new Set(installation.assumption ? [installation.assumption] : []);
+  const after = options.at ?? Date.now();
   const known = new Map<string, Surroundings>();
   const workloads: Explanation['workloads'] = [];
   for (const { kind, place, workload } of found) {
@@ -124,7 +127,9 @@ async function explanationOf(manifests: Manifest[], options: Options): Promise<E
     known.set(namespace, surroundings);
     for (const assumption of surroundings.assumptions) assumptions.add(assumption);
     const verdict = verdictOn(await withOwner(workload, cluster, assumptions), surroundings, installation);
-    workloads.push({ kind, namespace, name, source: place, ...verdict });
+    const timetable = workload.timing && timetableOf(workload.timing, installation.settings.scheduleTimeZone, after);
+    const warnings = [...verdict.warnings, ...(timetable?.warnings ?? [])];
+    workloads.push({ kind, namespace, name, source: place, ...verdict, ...timetable, warnings });
   }
   return { workloads, assumptions: [...assumptions] };
 }

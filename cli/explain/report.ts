@@ -5,7 +5,7 @@ import { BUILT_IN_SOURCE, type Setting } from './settings.ts';
 import type { Verdict } from './verdict.ts';
 
 export interface Explanation {
-  workloads: ({ kind: string; namespace: string; name: string; source: string } & Verdict)[];
+  workloads: ({ kind: string; namespace: string; name: string; source: string; nextRuns?: string[] } & Verdict)[];
   assumptions: string[];
 }
 
@@ -50,6 +50,7 @@ export function asText({ workloads, assumptions }: Explanation, withPatch: boole
     ...field('Why', each.why),
     ...field('To do', each.remedy),
     ...settingLines(each).flatMap((line, index) => field(index === 0 ? 'Settings' : '', line)),
+    ...field('Next', each.nextRuns && (each.nextRuns.join(', ') || 'never')),
     ...each.warnings.flatMap((warning) => field('Warning', warning, 'yellow')),
     ...(withPatch ? field('Patch', each.patch.length > 0 ? 'for each pod, with example IDs:' : 'none') : []),
     ...(withPatch ? patchLines(each, canvas) : []),

@@ -197,7 +197,15 @@ const KINDS = {
   Job: ['batch/v1', object({ metadata, spec: jobSpec })],
   CronJob: [
     'batch/v1',
-    object({ metadata, spec: object({ jobTemplate: object({ metadata: optional(metadata), spec: jobSpec }) }) }),
+    object({
+      metadata,
+      spec: object({
+        schedule: optional(text),
+        timeZone: optional(text),
+        startingDeadlineSeconds: whole,
+        jobTemplate: object({ metadata: optional(metadata), spec: jobSpec }),
+      }),
+    }),
   ],
   Namespace: ['v1', object({ metadata })],
   LimitRange: ['v1', object({ metadata, spec: optional(object({ limits: list(limit) })) })],

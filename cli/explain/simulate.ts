@@ -15,6 +15,8 @@ type WrittenMetadata = Written<'Job'>['metadata'];
 export interface Workload {
   job: Job & { spec: { template: { spec: WirePodSpec } } };
   cronJob: KubeObject | undefined;
+  /** Only for a CronJob. */
+  timing?: Written<'CronJob'>['spec'];
 }
 
 export const nameIn = ({ name, generateName }: WrittenMetadata): string => name || generateName || '';
@@ -40,7 +42,11 @@ export function fromCronJob(written: Written<'CronJob'>, namespace: string): Wor
   const { name, uid } = cronJob.metadata;
   const { metadata, spec } = written.spec.jobTemplate;
   const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'CronJob', name, uid, controller: true }];
-  return { ...fromJob({ metadata: { ...metadata, name, ownerReferences }, spec }, namespace), cronJob };
+  return {
+    ...fromJob({ metadata: { ...metadata, name, ownerReferences }, spec }, namespace),
+    cronJob,
+    timing: written.spec,
+  };
 }
 
 /** A missing default limit is the maximum. A missing default request is the default limit, or else the minimum. */

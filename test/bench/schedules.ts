@@ -32,7 +32,9 @@ export async function schedules(t) {
   await service.heapBytes();
   const before = await atRest();
   const weekday = (new Date().getUTCDay() + 3) % 7;
-  await create(IDLE, (id) => cronJob(`idle-${id}`, `${id % 60} ${id % 23} * * ${weekday}`, { timeZone: 'Europe/Berlin' }));
+  await create(IDLE, (id) =>
+    cronJob(`idle-${id}`, `${id % 60} ${id % 23} * * ${weekday}`, { timeZone: 'Europe/Berlin' }),
+  );
   const after = await atRest();
   report(`Memory added by ${IDLE} idle CronJobs`, after.mebibytes - before.mebibytes, 'MiB', atMost(20));
   report('Of that, heap in use', after.heap - before.heap, 'MiB');

@@ -11,7 +11,10 @@ const VERDICT_MS = INTERVAL_MS + 10_000;
 
 function dueTimes({ metadata }, end) {
   const created = Date.parse(metadata.creationTimestamp);
-  return Array.from({ length: Math.floor((end - created) / INTERVAL_MS) }, (_, index) => created + (index + 1) * INTERVAL_MS);
+  return Array.from(
+    { length: Math.floor((end - created) / INTERVAL_MS) },
+    (_, index) => created + (index + 1) * INTERVAL_MS,
+  );
 }
 
 export async function startCronJobs(t, tracer) {

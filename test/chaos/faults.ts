@@ -17,7 +17,8 @@ export async function fragileCollector(t, protocol) {
   let isRefusing = false;
   const answer = (request) => {
     if (isRefusing) return { status: protocol === 'grpc' ? 14 : 503 };
-    for (const span of request.spans) (span.attributes.namespace.startsWith(CRON_PREFIX) ? cronSpans : spans).push(span);
+    for (const span of request.spans)
+      (span.attributes.namespace.startsWith(CRON_PREFIX) ? cronSpans : spans).push(span);
   };
   let receiver = await startReceiver(t, { protocol, answer });
   const { port, tracer } = receiver;

@@ -71,7 +71,10 @@ t.test('a Job that Replace deletes says so', async (t) => {
   const { ns, receiver } = await traced(t);
   const replacing = await ns.create(cronJob('replacing', '@every 5s', { concurrencyPolicy: 'Replace' }, parked()));
   const first = await until('a run', async () => (await runsOf(replacing))[0]);
-  t.match((await jobSpanOf(receiver, first)).attributes, { job_reason: 'Replaced', 'jobtracer.job.outcome': 'Deleted' });
+  t.match((await jobSpanOf(receiver, first)).attributes, {
+    job_reason: 'Replaced',
+    'jobtracer.job.outcome': 'Deleted',
+  });
 });
 
 t.test('the image knows a zone as the controller does, and a deadline that is too short starts nothing', async (t) => {
@@ -112,7 +115,22 @@ t.test('a newly traced namespace hears nothing of earlier times', async (t) => {
 
 t.test('the API server accepts exactly the schedules that the parser does', async (t) => {
   const ns = await namespace(t, { labelled: false });
-  const fields = ['+5', '-5', '5-', ',', '*-5', '*-1-2', '?/2', '*/+2', '*/', '1/2/3', '05', '1.0', '0x1', '99999999999999999999'];
+  const fields = [
+    '+5',
+    '-5',
+    '5-',
+    ',',
+    '*-5',
+    '*-1-2',
+    '?/2',
+    '*/+2',
+    '*/',
+    '1/2/3',
+    '05',
+    '1.0',
+    '0x1',
+    '99999999999999999999',
+  ];
   const intervals = ['0', '-1h', '.5h', '1.h', '.h', '1µs', '1h 1m', ' 1h', '1H', '2562047h', '2562048h', ''];
   const schedules = [
     ...fields.map((field) => `${field} * * * *`),

@@ -15,11 +15,13 @@ interface Timing {
   suspend?: boolean | undefined;
 }
 
+type Template = { metadata?: Partial<WireMetadata> };
+type JobTemplate = Template & { spec?: { template?: Template } };
 type JobReference = Pick<Metadata, 'name' | 'uid'>;
 
 export interface WireCronJob {
   metadata: WireMetadata;
-  spec?: Timing & { jobTemplate?: { metadata?: Partial<WireMetadata> } };
+  spec?: Timing & { jobTemplate?: JobTemplate };
   status?: { active?: JobReference[]; lastScheduleTime?: string; lastSuccessfulTime?: string };
 }
 
@@ -50,13 +52,20 @@ function editedAt(cronJob: WireCronJob): number | undefined {
   return times.length > 0 ? times.reduce((a, b) => Math.max(a, b)) : undefined;
 }
 
-function trimTemplate(metadata: Partial<WireMetadata> = {}): Partial<Metadata> | undefined {
-  const job = { metadata: { annotations: metadata.annotations, labels: metadata.labels }, spec: { template: {} } };
-  const kept = Object.entries(trimJob(job as unknown as Job).metadata).filter(([, value]) => value !== undefined);
+function trimTemplate(
+  { metadata, spec }: JobTemplate,
+  wantedLabels?: readonly string[],
+): Partial<Metadata> | undefined {
+  // A Job with no labels gets its pod template's.
+  const labels = metadata?.labels ?? spec?.template?.metadata?.labels;
+  const job = { metadata: { annotations: metadata?.annotations, labels }, spec: { template: {} } };
+  const kept = Object.entries(trimJob(job as unknown as Job, wantedLabels).metadata).filter(
+    ([, value]) => value !== undefined,
+  );
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
 
-export function trimCronJob(cronJob: WireCronJob): CronJob {
+export function trimCronJob(cronJob: WireCronJob, wantedLabels?: readonly string[]): CronJob {
   const { spec = {}, status = {} } = cronJob;
   const blocker = spec.concurrencyPolicy === 'Forbid' ? status.active?.at(-1) : undefined;
   return {
@@ -68,7 +77,7 @@ export function trimCronJob(cronJob: WireCronJob): CronJob {
     suspend: spec.suspend,
     generation: cronJob.metadata.generation,
     editedAt: editedAt(cronJob),
-    template: trimTemplate(spec.jobTemplate?.metadata),
+    template: trimTemplate(spec.jobTemplate ?? {}, wantedLabels),
     blocker: blocker && { name: clip(blocker.name ?? '', NAME), uid: clip(blocker.uid ?? '', WORD) },
     lastScheduleTime: timeOf(status.lastScheduleTime),
     lastSuccessfulTime: timeOf(status.lastSuccessfulTime),

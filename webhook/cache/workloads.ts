@@ -78,7 +78,7 @@ export class Workloads {
       runtime,
       memory,
       { resource: 'cronjobs', namespace },
-      { trim: trimCronJob, onChange, watch },
+      { trim: (cronJob) => trimCronJob(cronJob, policies.of(cronJob.metadata.namespace)?.labels), onChange, watch },
     );
     this.#jobs = this.#rewinding<Job>('jobs', namespace, undefined, {
       put: (job) => this.#putJob(job),

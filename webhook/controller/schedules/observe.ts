@@ -4,7 +4,7 @@ import type { ObservedEvent } from '../../../lib/trace/history/events.ts';
 import { nextDue } from '../../../lib/trace/schedules/due-times.ts';
 import { DAY_MS } from '../../../lib/trace/schedules/zone.ts';
 import type { CronJob } from '../../cache/trim-cron-job.ts';
-import { NONE, type Obstacle, type Run, type ScheduleRecord, scheduleOf } from './records.ts';
+import { NONE, namesZone, type Obstacle, type Run, type ScheduleRecord, scheduleOf } from './records.ts';
 
 export interface Moment {
   now: number;
@@ -29,7 +29,8 @@ function zoneDoubtAfter(record: ScheduleRecord, due: number, { assumedZone }: Mo
   if (nextDue(schedule, due - 1000) === due) return due > (zoneDoubtUntil ?? 0) ? undefined : zoneDoubtUntil;
   if (due > since) return Math.max(zoneDoubtUntil ?? 0, due + ZONE_DOUBT_MS);
   // An edit that was not watched may explain it, or may have been to another field. The next run tells.
-  return due === listedRun && record.isJudged === undefined ? Math.max(zoneDoubtUntil ?? 0, due) : zoneDoubtUntil;
+  const isUnclear = due === listedRun && record.isJudged === undefined && !namesZone(cronJob);
+  return isUnclear ? Math.max(zoneDoubtUntil ?? 0, due) : zoneDoubtUntil;
 }
 
 export function withRun(record: ScheduleRecord, run: Run, moment: Moment): ScheduleRecord {

@@ -65,6 +65,8 @@ export class ModelCronJob {
 
   /** Whether the schedule was edited since the last run. */
   hasUntriedSchedule = false;
+  /** When replicas started that could not tell such an edit from a wrong time zone. */
+  doubtedAt = [];
 
   #matches(time) {
     const { minutes, hours, timeZone = this.#cluster.zone } = this.spec;
@@ -100,7 +102,10 @@ export class ModelCronJob {
 
   runByHand() {
     const { metadata, spec } = scheduledJob(this.object, this.#now);
-    this.#cluster.made({ spec, metadata: { ...metadata, name: 'by-hand', annotations: {}, creationTimestamp: iso(this.#now) } });
+    this.#cluster.made({
+      spec,
+      metadata: { ...metadata, name: 'by-hand', annotations: {}, creationTimestamp: iso(this.#now) },
+    });
   }
 
   #reasons(due, at) {

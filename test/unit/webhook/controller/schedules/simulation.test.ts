@@ -37,10 +37,12 @@ function audit(cronJob, { delivered, unwatched, end }, isInOtherZone) {
     delivered.filter((verdict) => verdict.name === name),
     ({ due }) => due,
   );
-  const faults = [...byDue.keys()].filter((due) => !ledger.some((entry) => entry.due === due)).map((due) => `${due} was not due`);
+  const faults = [...byDue.keys()]
+    .filter((due) => !ledger.some((entry) => entry.due === due))
+    .map((due) => `${due} was not due`);
   // After a restart, a last run that does not fit an edited schedule leaves the zone in doubt until the next run.
   const nextRunAfter = (time) => ledger.find(({ ranAt }) => ranAt >= time)?.ranAt ?? NEVER;
-  const gaps = unwatched.map(({ from, to, untried }) => ({ from, to: untried?.includes(cronJob) ? nextRunAfter(to) : to }));
+  const gaps = [...unwatched, ...cronJob.doubtedAt.map((from) => ({ from, to: nextRunAfter(from) }))];
   const isWatched = ({ due, ranAt, lostAt = ranAt, wasEdited }) =>
     !isInOtherZone && !wasEdited && lostAt < end && !gaps.some(({ from, to }) => due <= to && lostAt + MINUTE > from);
   for (const entry of ledger) {
@@ -51,7 +53,8 @@ function audit(cronJob, { delivered, unwatched, end }, isInOtherZone) {
   for (const [suspension, lost] of Map.groupBy(ledger, (entry) => entry.suspension)) {
     const spans = lost.flatMap(({ due }) => byDue.get(due) ?? []).filter(({ type }) => type === 'missed');
     const whole = { due: lost[0].due, lostAt: lost.at(-1).lostAt };
-    if (suspension && isWatched(whole) && spans.length !== 1) faults.push(`${whole.due} began ${spans.length} suspensions`);
+    if (suspension && isWatched(whole) && spans.length !== 1)
+      faults.push(`${whole.due} began ${spans.length} suspensions`);
   }
   return { faults: faults.map((fault) => `${name} ${fault}`), watched: ledger.filter(isWatched).length };
 }

@@ -1,4 +1,5 @@
 // The real store, plan and reconciler of two replicas, beside the model of the controller, through seeded faults.
+import assert from 'node:assert';
 import { trimCronJob } from '../../../../../webhook/cache/trim-cron-job.ts';
 import { ScheduleReconciler } from '../../../../../webhook/controller/schedules/reconcile.ts';
 import { verdictKey } from '../../../../../webhook/controller/schedules/records.ts';
@@ -39,13 +40,13 @@ function newReplica(clock, cronJobs, checkpoint) {
     onHorizon: () => reconciler.sweep(),
   });
   const settings = { stallMs: STALL_MS, scheduleTimeZone: 'UTC' };
-  const metrics = { omitVerdicts: nothing, faulted: (error) => Promise.reject(error) };
+  const metrics = { omitVerdicts: nothing, faulted: assert.ifError };
   const reconciler = new ScheduleReconciler(
     { clock, settings, metrics },
     {
       schedules: store,
       policies: { of: () => POLICY },
-      breakers: { installedAt: 0 },
+      state: { installedAt: 0 },
       memory: { isShed: () => false, enforce: nothing },
     },
   );
@@ -65,7 +66,11 @@ export async function simulate({ seed, start, days, count, zone }) {
   const choose = random(seed);
   let now = start;
   const timers = [];
-  const clock = { now: () => now, monotonic: () => now, after: (_, callback) => ({ cancel() {}, id: timers.push(callback) }) };
+  const clock = {
+    now: () => now,
+    monotonic: () => now,
+    after: (_, callback) => ({ cancel() {}, id: timers.push(callback) }),
+  };
   let [replicas, checkpoint] = [[], undefined];
   const until = { controllerDown: 0, collectorDown: 0, unwatched: start + 2 * DAY };
   const [delivered, unwatched] = [[], [{ from: start, to: until.unwatched }]];
@@ -75,12 +80,21 @@ export async function simulate({ seed, start, days, count, zone }) {
     stallMs: STALL_MS,
     changed: ({ object }) => tell((store) => store.observeCronJob(trimCronJob(object))),
     made: (job) => tell((store) => store.observeJob(job)),
-    refused: ({ name }) => tell((store) => store.observeRefusal(name, { first: now, last: now, message: 'no' }, 'team')),
+    refused: ({ name }) =>
+      tell((store) => store.observeRefusal(name, { first: now, last: now, message: 'no' }, 'team')),
   };
   const cronJobs = Array.from({ length: count }, (_, id) => new ModelCronJob(`c${id}`, specOf(choose), cluster, now));
   const later = () => now + choose.between(1, 180) * MINUTE;
   const lead = () => replicas[0].reconciler.lead(new AbortController().signal, () => {});
-  const loseSight = () => unwatched.push({ from: now, to: (until.unwatched = later()) });
+  const loseSight = () => {
+    until.unwatched = later();
+    return unwatched.push({ from: now, to: until.unwatched });
+  };
+  const startReplica = () => {
+    for (const cronJob of cronJobs)
+      if (cronJob.hasUntriedSchedule && !cronJob.spec.timeZone) cronJob.doubtedAt.push(now);
+    return newReplica(clock, cronJobs, checkpoint);
+  };
 
   const edits = [
     (cronJob) => cronJob.toggleSuspension(),
@@ -90,7 +104,7 @@ export async function simulate({ seed, start, days, count, zone }) {
     (cronJob) => cronJob.spec.everyMs || cronJob.reschedule({ timeZone: choose.pick(ZONES.slice(1)) }),
   ];
   const takeOver = () => {
-    replicas = [replicas[1], newReplica(clock, cronJobs, checkpoint)];
+    replicas = [replicas[1], startReplica()];
     lead();
   };
   const faults = [
@@ -112,8 +126,7 @@ export async function simulate({ seed, start, days, count, zone }) {
   function regainSight() {
     for (const { list } of replicas) list();
     if (replicas.length > 0) return;
-    unwatched.at(-1).untried = cronJobs.filter((cronJob) => cronJob.hasUntriedSchedule);
-    replicas = [0, 1].map(() => newReplica(clock, cronJobs, checkpoint));
+    replicas = [startReplica(), startReplica()];
     lead();
   }
 
