@@ -34,7 +34,7 @@ async function startRefusedBackup(scope) {
   const receiver = await startReceiver(scope);
   const ns = await namespace(scope, { prefix: 'backups', tracer: receiver.tracer });
   await refuseJobs(ns);
-  const backup = await ns.create(cronJob('backup', '@every 5s'));
+  const backup = await ns.create(cronJob('backup', '@every 1s'));
   return async () => {
     const { error } = await untilVerdict(receiver, backup);
     heading(`${fullName(backup)}: a CronJob whose run was missed`);

@@ -64,7 +64,7 @@ export class ModelCronJob {
   }
 
   /** Whether the schedule was edited since the last run. */
-  hasUntriedSchedule = false;
+  #hasUntriedSchedule = false;
   /** When replicas started that could not tell such an edit from a wrong time zone. */
   doubtedAt = [];
 
@@ -93,11 +93,17 @@ export class ModelCronJob {
     Object.assign(this.spec, changes);
     if (this.#open) this.#open.wasEdited = true;
     this.#open = this.#latest = undefined;
-    this.hasUntriedSchedule = true;
+    this.#hasUntriedSchedule = true;
     const earliest = this.#last ?? this.#created;
     for (let time = this.#now - (this.#now % MINUTE); time > earliest && !this.#latest; time -= MINUTE)
       if (this.#matches(time)) this.#latest = time;
     this.#edited();
+  }
+
+  /** A new replica knows when the CronJob was last edited, but not which field, so it passes over some times. */
+  noteNewReplica() {
+    if (this.#hasUntriedSchedule && !this.spec.timeZone) this.doubtedAt.push(this.#now);
+    if (this.#open?.due <= this.#editedAt) this.#open.precedesUnseenEdit = true;
   }
 
   runByHand() {
@@ -162,7 +168,7 @@ export class ModelCronJob {
     if (this.#open) this.#open.ranAt = now;
     this.#open = this.#latest = undefined;
     this.#last = time;
-    this.hasUntriedSchedule = false;
+    this.#hasUntriedSchedule = false;
     this.#cluster.made({ spec, metadata: { ...metadata, uid: metadata.name, creationTimestamp: iso(now) } });
     this.#cluster.changed(this);
   }

@@ -43,8 +43,12 @@ function audit(cronJob, { delivered, unwatched, end }, isInOtherZone) {
   // After a restart, a last run that does not fit an edited schedule leaves the zone in doubt until the next run.
   const nextRunAfter = (time) => ledger.find(({ ranAt }) => ranAt >= time)?.ranAt ?? NEVER;
   const gaps = [...unwatched, ...cronJob.doubtedAt.map((from) => ({ from, to: nextRunAfter(from) }))];
-  const isWatched = ({ due, ranAt, lostAt = ranAt, wasEdited }) =>
-    !isInOtherZone && !wasEdited && lostAt < end && !gaps.some(({ from, to }) => due <= to && lostAt + MINUTE > from);
+  const isWatched = ({ due, ranAt, lostAt = ranAt, wasEdited, precedesUnseenEdit }) =>
+    !isInOtherZone &&
+    !wasEdited &&
+    !precedesUnseenEdit &&
+    lostAt < end &&
+    !gaps.some(({ from, to }) => due <= to && lostAt + MINUTE > from);
   for (const entry of ledger) {
     const verdicts = byDue.get(entry.due) ?? [];
     const checks = [...falsehoods(entry, verdicts), ...(isWatched(entry) ? shortfalls(entry, verdicts) : [])];

@@ -14,6 +14,7 @@ const DAY = 1440 * MINUTE;
 const ZONES = [undefined, 'Europe/Berlin', 'America/New_York', 'Asia/Kathmandu'];
 const POLICY = standalonePolicy({ key: 'collector' });
 
+const otherZones = ({ timeZone }) => ZONES.filter((zone) => zone && zone !== timeZone);
 const someOf = (choose, most, count) => [...new Set(Array.from({ length: count }, () => choose.between(0, most)))];
 const timesOf = (choose) => ({
   minutes: someOf(choose, 29, choose.between(1, 2)),
@@ -91,8 +92,7 @@ export async function simulate({ seed, start, days, count, zone }) {
     return unwatched.push({ from: now, to: until.unwatched });
   };
   const startReplica = () => {
-    for (const cronJob of cronJobs)
-      if (cronJob.hasUntriedSchedule && !cronJob.spec.timeZone) cronJob.doubtedAt.push(now);
+    for (const cronJob of cronJobs) cronJob.noteNewReplica();
     return newReplica(clock, cronJobs, checkpoint);
   };
 
@@ -101,7 +101,7 @@ export async function simulate({ seed, start, days, count, zone }) {
     (cronJob) => (cronJob.isSuspended ? cronJob.toggleSuspension() : cronJob.runByHand()),
     (cronJob) => Object.assign(cronJob, { isRefused: !cronJob.isRefused && choose.chance(0.4) }),
     (cronJob) => cronJob.spec.everyMs || cronJob.reschedule(timesOf(choose)),
-    (cronJob) => cronJob.spec.everyMs || cronJob.reschedule({ timeZone: choose.pick(ZONES.slice(1)) }),
+    (cronJob) => cronJob.spec.everyMs || cronJob.reschedule({ timeZone: choose.pick(otherZones(cronJob.spec)) }),
   ];
   const takeOver = () => {
     replicas = [replicas[1], startReplica()];
