@@ -103,9 +103,15 @@ export class Workloads {
 
   /** Reads again the Jobs and pods of a namespace that was shed. */
   async restore(namespace: string): Promise<void> {
-    await this.#jobs.relist(namespace);
-    await this.#pods.relist(namespace);
-    await this.#unlabelledPods.get(namespace)?.informer.relist(namespace);
+    const kept = new Set(this.#store.jobsIn(namespace));
+    try {
+      await this.#jobs.relist(namespace);
+      await this.#pods.relist(namespace);
+      await this.#unlabelledPods.get(namespace)?.informer.relist(namespace);
+    } catch (error) {
+      this.#store.giveBack([...this.#store.jobsIn(namespace)].filter((job) => !kept.has(job)));
+      throw error;
+    }
   }
 
   /** Nothing, for a Job that is not in the cache even once its watch has caught up. */

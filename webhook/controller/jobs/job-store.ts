@@ -131,6 +131,8 @@ export class JobStore {
     const isSame = resourceVersion && resourceVersion === known?.history.pod.metadata.resourceVersion;
     if (known && isSame && !departure && !isGone(known)) return;
     const history = { ...observePod(pod, known?.history), ...this.#leaving(departure) };
+    // Exits that were given up on are not awaited again.
+    if (known && !isGone(known) && podHasEnded(known.history)) history.awaitsExits = false;
     const job = known?.job ?? this.#jobOfNewPod(pod, podHasEnded(history));
     if (!job) return;
     const { running } = job.counts;
@@ -242,10 +244,26 @@ export class JobStore {
       if (isEnough()) return;
       for (const record of [job, ...job.pods]) {
         if (wouldBeLost(record)) onLost(record);
-        else if (record.sent.size > 0 && !job.isMarkedDone) this.#evictedProgress.set(record.uid, progressOf(record));
+        else this.#keepProgress(record);
       }
       this.#drop(job);
     }
+  }
+
+  /** Drops Jobs whose pods could not be listed, before they are sent without them. */
+  giveBack(jobs: JobRecord[]): void {
+    for (const { uid } of jobs) {
+      const job = this.#index.jobs.get(uid);
+      const records = job ? [job, ...job.pods] : [];
+      if (!job || records.some(isGone)) continue;
+      for (const record of records) this.#keepProgress(record);
+      this.#drop(job);
+    }
+  }
+
+  #keepProgress(record: AnyRecord): void {
+    if ((record.isDone || record.sent.size > 0) && !jobOf(record).isMarkedDone)
+      this.#evictedProgress.set(record.uid, progressOf(record));
   }
 
   #leaving(departure: Departure | undefined, at?: number) {

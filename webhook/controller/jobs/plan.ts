@@ -11,6 +11,7 @@ import { due, exitsDueAt, LATE_EVENT_MS, type Limits, NOTHING } from './due.ts';
 import { type AnyRecord, isGone, type JobRecord, type PodRecord, type Routing, tracingOf } from './records.ts';
 import { expiresAt, forgetAt, lookUpAt, unsentSpans } from './retention.ts';
 import { routeJob, type Surroundings } from './routing.ts';
+import { missesPods } from './stages.ts';
 
 export interface State extends Surroundings {
   record: AnyRecord;
@@ -79,9 +80,18 @@ function planDelivery(record: AnyRecord, { role, heardUntil }: State, settings: 
   };
 }
 
+const mayHearOfPods = (record: JobRecord, heardUntil: number): boolean =>
+  record.history !== undefined &&
+  !isGone(record) &&
+  missesPods(record, record.history.job) &&
+  heardUntil < (record.endSeenAt ?? 0);
+
 function planJob(record: JobRecord, state: State, settings: Limits, now: number): Plan {
   const routed = record.history && routeJob(record, record.history, state, now);
   const plan = planDelivery({ ...record, ...routed?.routing }, state, settings, now);
+  // A Job's mark covers its pods, so it does not give up on any while their watch may be behind.
+  if (plan.finish && mayHearOfPods(record, state.heardUntil))
+    Object.assign(plan, { finish: false, wakeAt: now + 5000 });
   const overdueAt = lookUpAt(record, state.heardUntil, now);
   plan.routing = routed?.routing;
   plan.warn = record.isDone ? undefined : routed?.problems;

@@ -141,6 +141,7 @@ const RUNS = [
   { name: 'JobTracers are replaced', faults: ['new JobTracer'], fates: FATES, settings: {} },
   { name: 'replicas are rolled', faults: ['roll'], fates: FATES, settings: {} },
   { name: 'replicas are killed', faults: ['kill'], fates: FATES, settings: {} },
+  { name: 'memory is short', faults: ['none'], fates: ['kept'], settings: { cacheBytes: 70_000 } },
 ];
 
 for (const { name, faults, fates, settings } of RUNS) {
@@ -157,7 +158,7 @@ for (const { name, faults, fates, settings } of RUNS) {
     });
     const kills = [];
     while (kills.length < ROUNDS) kills.push(await playRound(world, replicas, choices, { faults, settings }));
-    await clock.advance(3 * MINUTE);
+    await clock.advance(('cacheBytes' in settings ? 10 : 3) * MINUTE);
     const played = await Promise.all(playing);
     t.strictSame(
       played.flatMap((each) => problemsOf(world, each, kills.includes(true))),
