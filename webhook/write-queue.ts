@@ -22,6 +22,8 @@ const LONGEST_REST_MS = 2000;
 const REFUSALS_BEFORE_PAUSE = 5;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 30_000;
+// After a pause, a key that has been refused lets the others try first.
+const YIELD_MS = 500;
 const REFUSALS_BYTES = 1024 * 1024;
 
 const isOutage = (error: unknown): boolean => !(error instanceof ApiError) || hasStatus(error, 429, 502, 503, 504);
@@ -33,6 +35,7 @@ const isOutage = (error: unknown): boolean => !(error instanceof ApiError) || ha
 export function writeQueue({ clock, metrics }: Runtime, options: Options): WorkQueue {
   const { operation, signal, concurrency, namespaceOf, write } = options;
   const refusals = new BoundedMap<{ inRow: number; nextTryAt: number }>(REFUSALS_BYTES, () => 48);
+  const refusedKeys = new BoundedMap<true>(REFUSALS_BYTES);
   let outageFailures = 0;
 
   function pauseAfter(namespace: string, inRow: number): void {
@@ -41,7 +44,7 @@ export function writeQueue({ clock, metrics }: Runtime, options: Options): WorkQ
     refusals.set(namespace, { inRow, nextTryAt: clock.monotonic() + pauseMs });
   }
 
-  async function settle(request: Promise<unknown>, namespace: string): Promise<void> {
+  async function settle(request: Promise<unknown>, key: string, namespace: string): Promise<void> {
     try {
       await request;
       outageFailures = 0;
@@ -50,7 +53,10 @@ export function writeQueue({ clock, metrics }: Runtime, options: Options): WorkQ
       metrics.apiFailed(operation, error, { namespace });
       const restMs = isOutage(error) && backoffMs(++outageFailures, FIRST_REST_MS, LONGEST_REST_MS);
       if (restMs) await sleep(clock, Math.max(restMs, retryAfterMsOf(error)));
-      else pauseAfter(namespace, (refusals.get(namespace)?.inRow ?? 0) + 1);
+      else {
+        refusedKeys.set(key, true);
+        pauseAfter(namespace, (refusals.get(namespace)?.inRow ?? 0) + 1);
+      }
       throw error;
     }
   }
@@ -59,11 +65,12 @@ export function writeQueue({ clock, metrics }: Runtime, options: Options): WorkQ
     const namespace = namespaceOf(key);
     if (namespace === undefined) return;
     const refused = refusals.get(namespace);
-    const waitMs = (refused?.nextTryAt ?? 0) - clock.monotonic();
+    const yieldsMs = refused && refused.inRow >= REFUSALS_BEFORE_PAUSE && refusedKeys.get(key) ? YIELD_MS : 0;
+    const waitMs = (refused?.nextTryAt ?? 0) + yieldsMs - clock.monotonic();
     if (waitMs > 0) return queue.add(key, waitMs);
     const request = write(key);
     if (request && refused) pauseAfter(namespace, refused.inRow);
-    return request && settle(request, namespace);
+    return request && settle(request, key, namespace);
   }
 
   const queue = new WorkQueue({ clock, signal, concurrency, reconcile, onError() {} });

@@ -5,7 +5,7 @@ import { importImage } from '../cluster/import-image.ts';
 import { applyManifests, install } from '../cluster/install.ts';
 import { buildRelease, releaseObstacle } from '../cluster/release.ts';
 import { untilCondition } from '../e2e/delivery/tenant.ts';
-import { OWN_IMAGES, requireOfPods } from '../e2e/harm/neighbours.ts';
+import { requireOfPods } from '../e2e/harm/neighbours.ts';
 import { isInjected, PARKED, reasonOf, tracedNamespace, traceparentOf, untilBreaker } from '../e2e/harm/outcome.ts';
 import { metricOf, replicas } from '../support/faults.ts';
 import {
@@ -18,6 +18,7 @@ import {
   isDelivered,
   isReady,
   jobTracer,
+  metricsOf,
   ofType,
   podOf,
   portOf,
@@ -61,7 +62,7 @@ async function storeUnderRelease(t) {
   const record = (where, name, spec?) => where.run(name, { pod: kubelet.placement, spec });
 
   async function openBreaker() {
-    const lift = await requireOfPods(t, broken, OWN_IMAGES);
+    const lift = await requireOfPods(t, broken, '!has(object.metadata.annotations)');
     await broken.run('refused', PARKED);
     await untilBreaker(broken);
     await lift();
@@ -129,7 +130,8 @@ t.test('an upgrade from the last release', { skip: obstacle }, async (t) => {
 
   await t.test('a breaker stays open', async (t) => {
     await until('the old replicas to go', async () => !(await servicePods()).some(isOld));
-    t.equal(reasonOf(await broken.dryRun()), 'sidecar-refused');
+    t.equal(reasonOf(await broken.dryRun()), undefined);
+    t.match(await metricsOf(newReplica), /^jobtracer_admissions_total.*"patch-refused"/m);
     t.equal(await metricOf(newReplica, 'jobtracer_breakers_open'), 1);
   });
 

@@ -9,9 +9,9 @@ import { Nodes } from './nodes.ts';
 import { Policies, type PolicyListener } from './policies.ts';
 import { Quotas } from './quotas.ts';
 import { SharedState } from './shared-state.ts';
-import { Workloads } from './workloads.ts';
+import { type WorkloadListener, Workloads } from './workloads.ts';
 
-export interface CacheListener extends PolicyListener {
+export interface CacheListener extends PolicyListener, Pick<WorkloadListener, 'onPassedOver'> {
   /** A Job's or a pod's record has changed, or is no more. */
   onRecord(uid: string): void;
   /** A record that the cluster no longer has is about to be evicted. */
@@ -44,7 +44,7 @@ export class Caches {
     const settingCaches = () => [this.workloads.owners, this.quotas.cache, ...this.policies.evictable];
     this.memory = new Memory(runtime, {
       holders: () => [
-        { evict: (name, isEnough) => this.jobs.evict(name, isEnough, listener.onLost) },
+        { evict: (name, isEnough) => this.jobs.evictions.evict(name, isEnough, listener.onLost) },
         this.schedules,
         ...settingCaches(),
       ],
@@ -87,6 +87,7 @@ export class Caches {
     this.workloads = new Workloads(runtime, this.memory, this.policies, this.jobs, this.schedules, {
       onOwner: listener.onPolicy,
       onNewPod: (pod) => this.refusals.podAppeared(pod),
+      onPassedOver: listener.onPassedOver,
       onEvent: (uid, event) => this.refusals.observeEvent(uid, event),
       onJobGone: (job) => this.refusals.jobLeft(job),
     });

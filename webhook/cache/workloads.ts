@@ -20,6 +20,8 @@ export interface WorkloadListener {
   /** What a Job's owner says about tracing has changed. */
   onOwner(namespace: string): void;
   onNewPod(pod: Pod): void;
+  /** A pod in a shed namespace, of which no record is made. */
+  onPassedOver(pod: Pod): void;
   onEvent(aboutUid: string, event: ObservedEvent): void;
   onJobGone(job: Job): void;
 }
@@ -46,6 +48,7 @@ export class Workloads {
   readonly #jobs: Informer<Job>;
   readonly #pods: Informer<WirePod>;
   readonly #unlabelledPods = new Map<string, { informer: Informer<WirePod>; listed: Promise<void> }>();
+  readonly #restoring = new Set<string>();
   #startedAt = 0;
 
   constructor(
@@ -104,13 +107,17 @@ export class Workloads {
   /** Reads again the Jobs and pods of a namespace that was shed. */
   async restore(namespace: string): Promise<void> {
     const kept = new Set(this.#store.jobsIn(namespace));
+    this.#restoring.add(namespace);
     try {
       await this.#jobs.relist(namespace);
       await this.#pods.relist(namespace);
       await this.#unlabelledPods.get(namespace)?.informer.relist(namespace);
     } catch (error) {
-      this.#store.giveBack([...this.#store.jobsIn(namespace)].filter((job) => !kept.has(job)));
+      // Otherwise those Jobs would be sent without their pods.
+      this.#store.evictions.revertTo(namespace, kept);
       throw error;
+    } finally {
+      this.#restoring.delete(namespace);
     }
   }
 
@@ -120,8 +127,9 @@ export class Workloads {
     return this.#store.liveJob(uid);
   }
 
-  /** No change to a Job or a pod before this time is still on its way. */
-  completeUntil(): number {
+  /** No change to the namespace's Jobs or pods before this time is still on its way. */
+  completeUntil(namespace: string): number {
+    if (this.#restoring.has(namespace)) return 0;
     return Math.max(this.#startedAt, Math.min(this.#jobs.completeUntil, this.#pods.completeUntil));
   }
 
@@ -186,10 +194,11 @@ export class Workloads {
     const jobUid = batchOwner(pod.metadata, 'Job')?.uid;
     // An orphaned pod has lost its owner, and may have nothing else to show.
     if (!isKnown && !jobUid && !annotations?.[CONTEXT]) return;
-    if (!isKnown && this.#memory.isShed(namespace) && !this.#store.find(jobUid ?? '')) return;
     const trimmed = trimPod(pod);
-    this.#store.observePod(trimmed, departure, hasJobLabel);
-    if (!isKnown && !departure) this.#listener.onNewPod(trimmed);
+    if (isKnown || !this.#memory.isShed(namespace) || this.#store.find(jobUid ?? '')) {
+      this.#store.observePod(trimmed, departure, hasJobLabel);
+      if (!isKnown && !departure) this.#listener.onNewPod(trimmed);
+    } else if (!departure) this.#listener.onPassedOver(trimmed);
     this.#memory.enforce();
   }
 

@@ -34,6 +34,7 @@ export class Controller {
         for (const { uid } of this.caches.jobs.jobsIn(namespace)) this.#reconciler.queue.add(uid);
       },
       onStatus: (namespace) => this.#term?.statuses.request(namespace),
+      onPassedOver: (pod) => this.#term?.writers?.rescue.consider(pod),
       onQuota: (namespace) => this.#term?.writers?.grants.reviewNamespace(namespace),
       onSchedule: (uid) => this.schedules.queue.add(uid),
       onSchedules: (namespace) => this.schedules.reviewNamespace(namespace),
@@ -109,7 +110,7 @@ export class Controller {
       policy: policies.of(record.namespace),
       ownerOf: (uid) => workloads.owners.get(uid),
       installedAt: state.installedAt,
-      heardUntil: workloads.completeUntil(),
+      heardUntil: workloads.completeUntil(record.namespace),
     };
   }
 

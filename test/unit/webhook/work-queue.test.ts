@@ -87,6 +87,15 @@ t.test('a namespace that refuses every write is asked twice a minute, and holds 
   t.equal(new Set(tries.map(({ key }) => key)).size, 500, 'all go through once it relents');
 });
 
+t.test('keys that are always refused hold up another in their namespace for one pause at most', async (t) => {
+  const { clock, queue, tries } = writing((key) => key !== 'team/good' && new ApiError(403, 'no'));
+  for (const key of keys(20)) queue.add(key);
+  await clock.advance(900_000);
+  queue.add('team/good');
+  await clock.advance(31_000);
+  t.ok(tries.some(({ key }) => key === 'team/good'));
+});
+
 t.test('a write that fails after its queue has ended is not tried again', async (t) => {
   const { clock, ended, queue, tries } = writing(() => new Error('connection refused'));
   queue.add('a');

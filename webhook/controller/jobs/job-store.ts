@@ -9,10 +9,12 @@ import { observePod, podHasEnded } from '../../../lib/trace/history/pod-history.
 import { seriesKey } from '../../../lib/trace/sent.ts';
 import { podFailure } from '../../../lib/trace/spans/pod-failure.ts';
 import { sizeOf } from '../../cache/size.ts';
-import { type Progress, progressOf } from '../progress/progress.ts';
+import type { Progress } from '../progress/progress.ts';
+import { Evictions } from './evictions.ts';
 import type { Plan } from './plan.ts';
 import { RecordIndex } from './record-index.ts';
-import { type AnyRecord, type Departure, isGone, type JobRecord, jobOf, type Route, tracingOf } from './records.ts';
+import { RecordQueries } from './record-queries.ts';
+import { type Departure, isGone, type Route, tracingOf } from './records.ts';
 import type { StandIn } from './stand-in.ts';
 import {
   absorb,
@@ -42,78 +44,26 @@ const EARLY_BYTES = 4 * 1024 * 1024;
 const keyOf = (route: Route | undefined) => (typeof route === 'object' ? route.destination.key : route);
 
 /** Everything known about each Job and Job pod, including those that have left the cluster and are not yet delivered. */
-export class JobStore {
+export class JobStore extends RecordQueries {
+  readonly evictions: Evictions;
   readonly #options: Options;
-  readonly #index: RecordIndex;
   /** Each has its own watch, so these can come before their subject. Most such Events are about other pods. */
   readonly #earlyEvents = new BoundedMap<ObservedEvent[]>(EARLY_BYTES, sizeOf);
   readonly #earlyProgress = new BoundedMap<Progress>(EARLY_BYTES, sizeOf);
-  /** What was delivered of evicted records, and may not be in their marks yet. */
-  readonly #evictedProgress = new BoundedMap<Progress>(EARLY_BYTES, sizeOf);
 
   constructor(options: Options) {
+    super(new RecordIndex(options.charge ?? (() => {})));
     this.#options = options;
-    this.#index = new RecordIndex(options.charge ?? (() => {}));
-  }
-
-  find(uid: string): AnyRecord | undefined {
-    return this.#index.find(uid);
-  }
-
-  /** Whether it has a record or a tombstone. */
-  knows(uid: string): boolean {
-    return this.find(uid) !== undefined || this.#index.tombstones.has(uid);
-  }
-
-  /** Nothing, for a Job that has left the cluster or shrunk to a tombstone. */
-  liveJob(uid: string): Job | undefined {
-    const history = this.#index.jobs.get(uid)?.history;
-    return history?.goneAt === undefined ? history?.job : undefined;
-  }
-
-  jobsIn(namespace: string): IteratorObject<JobRecord> {
-    return this.#index.jobsIn(namespace);
-  }
-
-  /** Pods come before Jobs, as a job span tells of its pods. */
-  *records(): Generator<AnyRecord> {
-    yield* this.#index.pods.values();
-    yield* this.#index.jobs.values();
-  }
-
-  gone(): IteratorObject<AnyRecord> {
-    return this.#index.gone.values();
-  }
-
-  get sizes(): Record<'jobs' | 'pods' | 'tombstones', number> {
-    const { jobs, pods, tombstones } = this.#index;
-    return { jobs: jobs.size, pods: pods.size, tombstones: tombstones.size };
-  }
-
-  *jobUids(): Generator<string> {
-    yield* this.#index.tombstones.uids();
-    yield* this.#index.jobs.keys().filter((uid) => this.liveJob(uid));
-  }
-
-  podUids(namespace: string | undefined, hasJobLabel: boolean): Iterable<string> {
-    const pods = namespace ? this.jobsIn(namespace).flatMap((job) => job.pods) : this.#index.pods.values();
-    return pods.filter((pod) => pod.hasJobLabel === hasJobLabel && !isGone(pod)).map(({ uid }) => uid);
-  }
-
-  needsUnlabelledPods(namespace: string): boolean {
-    const hasUnlabelled = ({ pods }: JobRecord) => pods.values().some(({ hasJobLabel }) => !hasJobLabel);
-    return this.jobsIn(namespace).some(
-      (job) => (job.history?.job.spec.manualSelector && !job.coversPods) || hasUnlabelled(job),
-    );
+    this.evictions = new Evictions(this.index, (job) => this.#drop(job));
   }
 
   observeJob(job: Job, departure?: Departure, goneAt?: number): void {
     const { uid, namespace, resourceVersion } = job.metadata;
-    const isTombstone = this.#index.tombstones.has(uid);
-    if (isTombstone && departure) this.#index.tombstones.addDeleted(uid);
+    const isTombstone = this.index.tombstones.has(uid);
+    if (isTombstone && departure) this.index.tombstones.addDeleted(uid);
     if (isTombstone) return;
     if (resourceVersion && !departure && resourceVersion === this.liveJob(uid)?.metadata.resourceVersion) return;
-    const namesake = this.#index.jobs.get(uid);
+    const namesake = this.index.jobs.get(uid);
     // A pod in another namespace may have named this Job as its owner.
     if (namesake && namesake.namespace !== namespace) this.#drop(namesake);
     const record = this.#jobRecord(uid, namespace);
@@ -127,7 +77,7 @@ export class JobStore {
 
   observePod(pod: Pod, departure?: Departure, hasJobLabel = true): void {
     const { uid, resourceVersion } = pod.metadata;
-    const known = this.#index.pods.get(uid);
+    const known = this.index.pods.get(uid);
     const isSame = resourceVersion && resourceVersion === known?.history.pod.metadata.resourceVersion;
     if (known && isSame && !departure && !isGone(known)) return;
     const history = { ...observePod(pod, known?.history), ...this.#leaving(departure) };
@@ -137,7 +87,7 @@ export class JobStore {
     if (!job) return;
     const { running } = job.counts;
     if (known) setHistory(known, history);
-    const record = known ?? this.#index.add(newPod(job, history, hasJobLabel, this.#options.clock.now()));
+    const record = known ?? this.index.add(newPod(job, history, hasJobLabel, this.#options.clock.now()));
     record.hasJobLabel = hasJobLabel;
     this.#observed(record);
     if (!known || running !== job.counts.running || job.endSeenAt !== undefined) this.#options.onChange?.(job.uid);
@@ -145,9 +95,9 @@ export class JobStore {
 
   /** A list lacks the object. Gives whether that hides the outcome of a traced Job or pod. */
   vanish(uid: string): boolean {
-    const record = this.#index.find(uid);
+    const record = this.index.find(uid);
     if (!record?.history) {
-      this.#index.tombstones.addDeleted(uid);
+      this.index.tombstones.addDeleted(uid);
       return false;
     }
     const hadEnded = record.kind === 'job' ? record.endSeenAt !== undefined : podHasEnded(record.history);
@@ -158,15 +108,15 @@ export class JobStore {
 
   /** The Job's CronJob has deleted it to make way for the next run. */
   observeReplacement(uid: string): void {
-    const record = this.#index.jobs.get(uid);
+    const record = this.index.jobs.get(uid);
     if (!record?.history) return;
     record.history = { ...record.history, wasReplaced: true };
     this.#changed(record);
   }
 
   observeEvent(uid: string, event: ObservedEvent, namespace: string): void {
-    const record = this.#index.find(uid);
-    if (record ? record.isDone || record.namespace !== namespace : this.#index.tombstones.has(uid)) return;
+    const record = this.index.find(uid);
+    if (record ? record.isDone || record.namespace !== namespace : this.index.tombstones.has(uid)) return;
     const events = record?.history?.events ?? this.#earlyEvents.get(uid) ?? [];
     addEvent(events, event);
     if (record?.history) this.#historyChanged(record);
@@ -175,7 +125,7 @@ export class JobStore {
 
   /** Records what has been delivered, by this replica or another. */
   progress(uid: string, progress: Progress): void {
-    const record = this.#index.find(uid);
+    const record = this.index.find(uid);
     if (!this.knows(uid)) this.#earlyProgress.set(uid, progress);
     if (!record) return;
     const job = record.kind === 'job' ? record : record.job;
@@ -190,7 +140,7 @@ export class JobStore {
 
   /** Records that the job metrics have counted a Job's run, so that its mark can say so. */
   count(uid: string, reason: string): void {
-    const record = this.#index.jobs.get(uid);
+    const record = this.index.jobs.get(uid);
     if (!record || record.countedAs !== undefined) return;
     record.countedAs = reason;
     this.#changed(record);
@@ -198,10 +148,10 @@ export class JobStore {
 
   /** Records a plan's decisions. */
   apply(uid: string, { routing, admission, givesUpOnExits, finish }: Omit<Plan, 'send'>): void {
-    const record = this.#index.find(uid);
+    const record = this.index.find(uid);
     if (record?.kind === 'job' && routing) {
       const hasMoved = keyOf(record.route) !== keyOf(routing.route);
-      this.#index.update(Object.assign(record, routing));
+      this.index.update(Object.assign(record, routing));
       if (hasMoved) this.#changePods(record);
     }
     if (record?.kind === 'pod' && admission) admit(record, admission);
@@ -215,11 +165,11 @@ export class JobStore {
 
   /** Takes the Job that its pods tell of for the real one, which this replica never saw. */
   adopt({ job, departure, goneAt }: StandIn): void {
-    const record = this.#index.jobs.get(job.metadata.uid);
+    const record = this.index.jobs.get(job.metadata.uid);
     if (!record || record.history) return;
     // A pod that had ended when it was first seen may have been sent under its Job's mark.
     for (const pod of record.pods) if (!pod.wasSeenRunning) finish(pod);
-    if (this.#index.tombstones.wasDeleted(record.uid)) absorb(record, { sent: ['job'], done: true });
+    if (this.index.tombstones.wasDeleted(record.uid)) absorb(record, { sent: ['job'], done: true });
     // Whoever sent the job span had sent the waits before it.
     if (record.sent.has('job')) absorb(record, { sent: [seriesKey('gap', this.#options.clock.now())] });
     this.observeJob(job, departure, goneAt);
@@ -227,43 +177,12 @@ export class JobStore {
 
   /** Drops a record for good. A Job takes its pods with it, and leaves a tombstone. */
   forget(uid: string): void {
-    const record = this.#index.find(uid);
+    const record = this.index.find(uid);
     if (record?.kind === 'pod') this.#forgetPod(record);
     if (record?.kind !== 'job') return;
     this.#drop(record);
-    if (isGone(record)) this.#index.tombstones.addDeleted(uid);
-    else if (record.history) this.#index.tombstones.add(uid, record.namespace);
-  }
-
-  /** Drops a namespace's Jobs with no tombstone, so that a new list brings them back. The least missed go first. */
-  evict(namespace: string, isEnough: () => boolean, onLost: (record: AnyRecord) => void): void {
-    this.#index.tombstones.evict(namespace, isEnough);
-    const wouldBeLost = (record: AnyRecord) => isGone(record) && !record.isDone && jobOf(record).route !== 'untraced';
-    const cost = (job: JobRecord) => (wouldBeLost(job) ? 2 : Number(job.counts.running > 0));
-    for (const job of [...this.#index.jobsIn(namespace)].reverse().sort((a, b) => cost(a) - cost(b))) {
-      if (isEnough()) return;
-      for (const record of [job, ...job.pods]) {
-        if (wouldBeLost(record)) onLost(record);
-        else this.#keepProgress(record);
-      }
-      this.#drop(job);
-    }
-  }
-
-  /** Drops Jobs whose pods could not be listed, before they are sent without them. */
-  giveBack(jobs: JobRecord[]): void {
-    for (const { uid } of jobs) {
-      const job = this.#index.jobs.get(uid);
-      const records = job ? [job, ...job.pods] : [];
-      if (!job || records.some(isGone)) continue;
-      for (const record of records) this.#keepProgress(record);
-      this.#drop(job);
-    }
-  }
-
-  #keepProgress(record: AnyRecord): void {
-    if ((record.isDone || record.sent.size > 0) && !jobOf(record).isMarkedDone)
-      this.#evictedProgress.set(record.uid, progressOf(record));
+    if (isGone(record)) this.index.tombstones.addDeleted(uid);
+    else if (record.history) this.index.tombstones.add(uid, record.namespace);
   }
 
   #leaving(departure: Departure | undefined, at?: number) {
@@ -273,17 +192,17 @@ export class JobStore {
   }
 
   #jobRecord(uid: string, namespace: string): StoredJob {
-    return this.#index.jobs.get(uid) ?? this.#index.add(newJob(uid, namespace, this.#options.clock.now()));
+    return this.index.jobs.get(uid) ?? this.index.add(newJob(uid, namespace, this.#options.clock.now()));
   }
 
   #jobOfNewPod(pod: Pod, hasEnded: boolean): StoredJob | undefined {
     const { namespace, ownerReferences } = pod.metadata;
-    const { tombstones } = this.#index;
+    const { tombstones } = this.index;
     // An orphan has no owner. One that has another kind of owner is a copy.
     const uid = ownerReferences?.length ? batchOwner(pod.metadata, 'Job')?.uid : contextOnPod(pod)?.job.uid;
-    if (!uid || tombstones.has(uid) || (hasEnded && tombstones.wasDeleted(uid)) || this.#index.pods.has(uid)) return;
+    if (!uid || tombstones.has(uid) || (hasEnded && tombstones.wasDeleted(uid)) || this.index.pods.has(uid)) return;
     const job = this.#jobRecord(uid, namespace);
-    if (!job.history) this.#index.update(job);
+    if (!job.history) this.index.update(job);
     const isCopy = !ownerReferences?.length && job.history !== undefined && !jobEnding(job.history);
     return job.namespace === namespace && !isCopy ? job : undefined;
   }
@@ -291,8 +210,8 @@ export class JobStore {
   #observed(record: StoredRecord): void {
     record.changedAt = this.#options.clock.now();
     for (const event of this.#earlyEvents.delete(record.uid) ?? []) addEvent(record.history?.events ?? [], event);
-    for (const earlier of [this.#earlyProgress, this.#evictedProgress])
-      absorb(record, earlier.delete(record.uid) ?? {});
+    for (const earlier of [this.#earlyProgress.delete(record.uid), this.evictions.takeProgress(record.uid)])
+      if (earlier) absorb(record, earlier);
     if (this.#options.obeysMarks) absorbMark(record);
     this.#historyChanged(record);
   }
@@ -303,7 +222,7 @@ export class JobStore {
   }
 
   #changed(record: StoredRecord): void {
-    this.#index.update(record);
+    this.index.update(record);
     this.#options.onChange?.(record.uid);
   }
 
@@ -323,7 +242,7 @@ export class JobStore {
 
   #drop(record: StoredRecord): void {
     if (record.kind === 'job') for (const pod of record.pods) this.#drop(pod);
-    this.#index.delete(record);
+    this.index.delete(record);
     this.#options.onChange?.(record.uid);
   }
 }

@@ -9,9 +9,8 @@ import { needsGrant } from '../rbac/grant-objects.ts';
 import type { Admission } from './budget.ts';
 import { due, exitsDueAt, LATE_EVENT_MS, type Limits, NOTHING } from './due.ts';
 import { type AnyRecord, isGone, type JobRecord, type PodRecord, type Routing, tracingOf } from './records.ts';
-import { expiresAt, forgetAt, lookUpAt, unsentSpans } from './retention.ts';
+import { expiresAt, forgetAt, lookUpAt, podsHeardAt, unsentSpans } from './retention.ts';
 import { routeJob, type Surroundings } from './routing.ts';
-import { missesPods } from './stages.ts';
 
 export interface State extends Surroundings {
   record: AnyRecord;
@@ -80,18 +79,11 @@ function planDelivery(record: AnyRecord, { role, heardUntil }: State, settings: 
   };
 }
 
-const mayHearOfPods = (record: JobRecord, heardUntil: number): boolean =>
-  record.history !== undefined &&
-  !isGone(record) &&
-  missesPods(record, record.history.job) &&
-  heardUntil < (record.endSeenAt ?? 0);
-
 function planJob(record: JobRecord, state: State, settings: Limits, now: number): Plan {
   const routed = record.history && routeJob(record, record.history, state, now);
   const plan = planDelivery({ ...record, ...routed?.routing }, state, settings, now);
-  // A Job's mark covers its pods, so it does not give up on any while their watch may be behind.
-  if (plan.finish && mayHearOfPods(record, state.heardUntil))
-    Object.assign(plan, { finish: false, wakeAt: now + 5000 });
+  const holdsUntil = plan.finish && !plan.drop ? podsHeardAt(record, state.heardUntil, now) : undefined;
+  if (holdsUntil) Object.assign(plan, { finish: false, wakeAt: holdsUntil });
   const overdueAt = lookUpAt(record, state.heardUntil, now);
   plan.routing = routed?.routing;
   plan.warn = record.isDone ? undefined : routed?.problems;

@@ -5,6 +5,7 @@ import { podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { due, LATE_EVENT_MS, type Limits } from './due.ts';
 import { type AnyRecord, isGone, isOwed, type JobRecord, type PodRecord, tracingOf } from './records.ts';
 import { RETENTION_MS, WATCH_LAG_MS } from './routing.ts';
+import { missesPods } from './stages.ts';
 
 // A pod's watch can be behind its Job's, and after a fault the Job controller can make one more pod for an ended Job.
 const JOB_LINGERS_MS = 30_000;
@@ -21,6 +22,12 @@ const onceHeard = (at: number, since: number, heardUntil: number, now: number): 
 /** When to ask the API server for a Job that is known only from its pods. */
 export const lookUpAt = ({ history, firstSeenAt }: JobRecord, heardUntil: number, now: number): number | undefined =>
   history ? undefined : onceHeard(firstSeenAt + JOB_OVERDUE_MS, firstSeenAt, heardUntil, now);
+
+/** A Job that is done takes no more pods, so it does not give up on any while their watch may be behind. */
+export function podsHeardAt(record: JobRecord, heardUntil: number, now: number): number | undefined {
+  const isBehind = heardUntil < (record.endSeenAt ?? 0);
+  return isBehind && record.history && missesPods(record, record.history.job) ? now + SILENCE_CHECK_MS : undefined;
+}
 
 /** When to give up on the spans of an object that has left the cluster. */
 export const expiresAt = (record: AnyRecord): number | undefined =>

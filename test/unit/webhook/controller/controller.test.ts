@@ -2,9 +2,8 @@
 import assert from 'node:assert';
 import t from 'tap';
 import { ApiError } from '../../../../lib/kube/request.ts';
-import { jobSpanIdOf } from '../../../../lib/trace/ids.ts';
-import { finalStatus, runningStatus } from '../../../support/recorded-status.ts';
-import { finishedJob } from './objects.ts';
+import { finalStatus } from '../../../support/recorded-status.ts';
+import { finishedJob, withSidecar } from './objects.ts';
 import { HOUR, MINUTE, newWorld, OWN } from './world.ts';
 
 const LEASE = { metadata: { name: 'jobtracer', namespace: OWN } };
@@ -13,20 +12,6 @@ const STATE = { metadata: { name: 'jobtracer-state', namespace: OWN } };
 const repeatsIn = ({ spans }) => spans.length - new Set(spans.map(({ spanId }) => spanId)).size;
 const conditionOf = ({ api }, tracer, wanted) =>
   api.get('jobtracers', tracer.metadata).status.conditions.find(({ type }) => type === wanted).reason;
-
-/** Turns the objects into a Job that runs, with a pod that has been given the sidecar. */
-function withSidecar({ job, pod }) {
-  job.status = { active: 1 };
-  pod.metadata.annotations = {
-    'tracepusher/span-id': jobSpanIdOf(job.metadata.uid),
-    'tracepusher/pod-span-id': pod.metadata.uid.replaceAll('-', '').slice(0, 16),
-    'tracepusher/sidecar': 'injected',
-  };
-  pod.spec.initContainers = [
-    { name: 'jobtracer', image: 'sidecar', restartPolicy: 'Always', env: [{ name: 'JOBTRACER_CONTEXT' }] },
-  ];
-  pod.status = runningStatus(pod, Date.parse(pod.metadata.creationTimestamp));
-}
 
 async function twoReplicas() {
   const world = newWorld();
@@ -272,4 +257,26 @@ t.test('JobTracers that are not Ready are counted', async (t) => {
   world.down.clear();
   await world.clock.advance(MINUTE);
   t.equal(leader.metric('jobtracer_jobtracers_not_ready'), 0);
+});
+
+t.test("a Job is not marked as done while its pods' watch is refused", async (t) => {
+  const { world } = await twoReplicas();
+  world.api.refuseRead = ({ resource }) => resource === 'pods' && new ApiError(429, 'later');
+  await world.clock.advance(31_000);
+  world.finish('team', 5);
+  await world.clock.advance(3 * MINUTE);
+  world.api.refuseRead = () => undefined;
+  await world.clock.advance(2 * MINUTE);
+  t.equal(world.spans.filter(({ name }) => name === 'pod').length, 5);
+});
+
+t.test('a pod whose exits were given up on does not get its grant back', async (t) => {
+  const { world } = await twoReplicas();
+  const [{ pod }] = world.finish('team', 1, withSidecar);
+  await world.clock.advance(5000);
+  world.api.patch('pods', pod, { status: { phase: 'Failed' } });
+  await world.clock.advance(35_000);
+  world.api.patch('pods', pod, { metadata: { labels: { touched: '' } } });
+  await world.clock.advance(5000);
+  t.strictSame(world.api.all('roles')[0].rules, []);
 });

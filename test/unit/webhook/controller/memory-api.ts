@@ -1,6 +1,7 @@
 // An API server in memory, on a fake clock. It stores and streams objects, and has no controller or kubelet.
 // The cluster tests show that the real one behaves as this one is taken to.
 import { randomUUID } from 'node:crypto';
+import jsonPatch from 'fast-json-patch';
 import { ApiError } from '../../../../lib/kube/request.ts';
 
 const WATCH_SECONDS = 30;
@@ -15,6 +16,9 @@ function merged(target, patch) {
   }
   return result;
 }
+
+const patched = (target, patch) =>
+  Array.isArray(patch) ? jsonPatch.applyPatch(target, patch, true, false).newDocument : merged(target, patch);
 
 function hasLabel({ labels = {} }, selector) {
   const [name, value] = selector.replace(/^!/, '').split('=');
@@ -59,6 +63,8 @@ export function memoryApi(clock) {
     writes: [],
     /** May give the error with which a write is refused. */
     refuse: (_write) => undefined,
+    /** The same for a list or a watch, given its selection. */
+    refuseRead: (_selection) => undefined,
     watches,
     get: (resource, metadata) => objects.get(keyOf(resource, metadata))?.object,
     all: (resource) => [...objects.values()].filter((entry) => entry.resource === resource).map(({ object }) => object),
@@ -67,7 +73,7 @@ export function memoryApi(clock) {
       const { uid = randomUUID(), creationTimestamp = new Date(clock.now()).toISOString() } = stored ?? {};
       return record('MODIFIED', resource, { ...object, metadata: { uid, creationTimestamp, ...object.metadata } });
     },
-    patch: (resource, { metadata }, patch) => api.put(resource, merged(api.get(resource, metadata), patch)),
+    patch: (resource, { metadata }, patch) => api.put(resource, patched(api.get(resource, metadata), patch)),
     delete: (resource, { metadata }) => record('DELETED', resource, api.get(resource, metadata)),
     connect,
   };
@@ -88,6 +94,7 @@ export function memoryApi(clock) {
   }
 
   function watch(connection, selection, from, signal, onEvent, { seconds = WATCH_SECONDS }) {
+    if (api.refuseRead(selection)) return Promise.reject(api.refuseRead(selection));
     const { promise, resolve } = Promise.withResolvers();
     let position = Number(from);
     let timer: unknown;
@@ -126,6 +133,7 @@ export function memoryApi(clock) {
       patch: (path, body) => answer(() => change('PATCH', path, body)),
       watch: (...parameters) => watch(connection, ...parameters),
       async list(selection, onObject) {
+        if (api.refuseRead(selection)) throw api.refuseRead(selection);
         const version = String(log.length);
         const selected = [...objects.values()].filter((entry) => isSelected(selection, entry));
         for (const [index, { object }] of selected.entries()) {

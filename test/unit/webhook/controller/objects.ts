@@ -1,5 +1,6 @@
 // One finished Job and its pod, as the API server gives them.
-import { finalStatus } from '../../../support/recorded-status.ts';
+import { jobSpanIdOf } from '../../../../lib/trace/ids.ts';
+import { finalStatus, runningStatus } from '../../../support/recorded-status.ts';
 
 export const BEGAN = Date.parse('2027-01-01T00:00:00Z');
 export const ENDED = BEGAN + 3000;
@@ -16,4 +17,18 @@ export function finishedJob({ namespace = 'team', name = 'report', began = BEGAN
     spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'busybox' }] },
   };
   return { job, pod: { ...pod, status: finalStatus(pod, began, ended, {}) } };
+}
+
+/** Turns the objects into a Job that runs, with a pod that has been given the sidecar. */
+export function withSidecar({ job, pod }) {
+  job.status = { active: 1 };
+  pod.metadata.annotations = {
+    'tracepusher/span-id': jobSpanIdOf(job.metadata.uid),
+    'tracepusher/pod-span-id': pod.metadata.uid.replaceAll('-', '').slice(0, 16),
+    'tracepusher/sidecar': 'injected',
+  };
+  pod.spec.initContainers = [
+    { name: 'jobtracer', image: 'sidecar', restartPolicy: 'Always', env: [{ name: 'JOBTRACER_CONTEXT' }] },
+  ];
+  pod.status = runningStatus(pod, Date.parse(pod.metadata.creationTimestamp));
 }

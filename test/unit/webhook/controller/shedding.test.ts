@@ -1,5 +1,7 @@
 // The whole controller, with more objects than its memory may hold.
 import t from 'tap';
+import { ApiError } from '../../../../lib/kube/request.ts';
+import { withSidecar } from './objects.ts';
 import { MINUTE, newWorld } from './world.ts';
 
 const cacheBytes = 2 * 1024 * 1024;
@@ -62,10 +64,30 @@ t.test('a backlog that is larger than memory is sent a part at a time, each Job 
   await world.clock.advance(MINUTE);
   t.ok(replica.held('jobs') < 600);
   world.down.delete('large.example');
+  // The first list of its pods fails, after its Jobs have been listed.
+  const failures = [new ApiError(429, 'later'), new ApiError(429, 'later')];
+  world.api.refuseRead = ({ resource, namespace }) => resource === 'pods' && namespace && failures.pop();
   await world.clock.advance(10 * MINUTE);
   t.strictSame(world.timesSent(backlog), [1]);
   t.equal(world.spans.filter(({ name }) => name === 'pod').length, 600);
   await assertNothingLost(t);
+});
+
+t.test('pods that are stuck on the sidecar are rescued, though their namespace is shed', async (t) => {
+  const { world, replica } = await withWaitingTenant();
+  const stuck = world.finish(
+    'large',
+    400,
+    (objects) => withSidecar(objects) ?? Object.assign(objects.pod, { status: { phase: 'Pending' } }),
+  );
+  await world.clock.advance(1000);
+  t.ok(replica.held('pods') < 400);
+  const initContainerStatuses = [
+    { name: 'jobtracer', restartCount: 0, state: { waiting: { reason: 'ErrImagePull' } } },
+  ];
+  for (const { pod } of stuck) world.api.patch('pods', pod, { status: { initContainerStatuses } });
+  await world.clock.advance(5000);
+  t.equal(replica.metric('jobtracer_rescues_total'), 400);
 });
 
 t.test('deleted Jobs that a shed namespace gives up are counted', async (t) => {
