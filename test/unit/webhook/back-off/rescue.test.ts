@@ -7,7 +7,7 @@ import { plainPod, SETTINGS } from '../admission/fixtures.ts';
 
 function troubleWith(status, { events = [], main } = {}) {
   const pod = plainPod();
-  pod.spec.initContainers = [sidecarFor(pod.spec, 'a'.repeat(16), 'Auto', SETTINGS.sidecar)];
+  pod.spec.initContainers = [sidecarFor(pod, pod.spec.containers, 'a'.repeat(16), 'Auto', SETTINGS.sidecar)];
   pod.status = {
     phase: main ? 'Running' : 'Pending',
     initContainerStatuses: [{ name: 'jobtracer', restartCount: 0, ...status }],
