@@ -1,5 +1,6 @@
 // What the service keeps of a CronJob: enough to follow its schedule, and to tell how its Jobs would be traced.
 import { createdAt, timeOf } from '../../lib/kube/fields.ts';
+import { RESOURCE_PREFIX } from '../../lib/kube/names.ts';
 import type { Job, KubeObject, Metadata } from '../../lib/kube/objects.ts';
 import type { WireMetadata } from '../../lib/kube/wire.ts';
 import { clip } from '../../lib/text.ts';
@@ -58,7 +59,10 @@ function trimTemplate(
 ): Partial<Metadata> | undefined {
   // A Job with no labels gets its pod template's.
   const labels = metadata?.labels ?? spec?.template?.metadata?.labels;
-  const job = { metadata: { annotations: metadata?.annotations, labels }, spec: { template: {} } };
+  // Of the pod template's annotations, only the resource attributes apply to the whole Job. They win over the Job's.
+  const ofPods = Object.entries(spec?.template?.metadata?.annotations ?? {});
+  const resource = Object.fromEntries(ofPods.filter(([name]) => name.startsWith(RESOURCE_PREFIX)));
+  const job = { metadata: { annotations: { ...metadata?.annotations, ...resource }, labels }, spec: { template: {} } };
   const kept = Object.entries(trimJob(job as unknown as Job, wantedLabels).metadata).filter(
     ([, value]) => value !== undefined,
   );

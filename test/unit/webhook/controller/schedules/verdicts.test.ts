@@ -202,3 +202,18 @@ t.test('a shed namespace gets no verdict', async (t) => {
   t.equal(metric('jobtracer_namespaces_shed'), 1);
   t.same(world.spans, []);
 });
+
+t.test("a verdict has the resource attributes of the CronJob's pod template, as its Jobs do", async (t) => {
+  const world = cronWorld();
+  await world.startReplica();
+  const service = (name) => ({ annotations: { 'resource.opentelemetry.io/service.name': name } });
+  const pods = { annotations: { ...service('of-pods').annotations, 'tracepusher/ignore': 'true' } };
+  world.add('backup', '*/10 * * * *', {
+    jobTemplate: { metadata: service('of-jobs'), spec: { template: { metadata: pods } } },
+  });
+  await world.until(16);
+  t.strictSame(
+    world.spans.map(({ resource }) => resource['service.name']),
+    ['of-pods'],
+  );
+});
