@@ -1,6 +1,5 @@
 // The gauges that come from CronJobs. They are read for each scrape, as the next due time moves with the clock.
 import { type Clock, sleep } from '../../../lib/clock.ts';
-import { createdAt } from '../../../lib/kube/fields.ts';
 import { nextDues } from '../../../lib/trace/schedules/due-times.ts';
 import type { ScheduleReconciler, TracedCronJob } from '../schedules/reconcile.ts';
 import { WORKLOADS_PER_SLICE } from './exposition.ts';
@@ -14,7 +13,7 @@ function scheduleFor(cronJob: TracedCronJob, { lastSuccessAt = 0, schedule }: Wo
   const { isSuspended, nextDue, lateReason, object, schedule: timing } = cronJob;
   if (isSuspended) return { nextDueAt: undefined, successDueAt: undefined, lateReason: undefined, suspendedAt: now };
   const suspendedAt = schedule?.suspendedAt ?? 0;
-  const since = Math.max(lastSuccessAt, createdAt(object), suspendedAt);
+  const since = Math.max(lastSuccessAt, cronJob.since, suspendedAt);
   const isKnown = schedule?.basis?.since === since && schedule.basis.object === object;
   const successDueAt = timing && (isKnown ? schedule.successDueAt : nextDues(timing, CHANCES, since)[CHANCES - 1]);
   return { nextDueAt: nextDue, successDueAt, lateReason, suspendedAt, basis: timing && { object, since } };

@@ -35,6 +35,8 @@ export interface TracedCronJob {
   /** Absent if it never runs, or its time zone is in doubt. A suspension does not change it. */
   nextDue: number | undefined;
   lastSuccessfulTime: number | undefined;
+  /** Before this, the schedule may have been another, or the CronJob not traced. */
+  since: number;
   /** A new object after each change. */
   object: CronJob;
   /** Why a due time that may still get a Job is late. */
@@ -94,6 +96,7 @@ export class ScheduleReconciler {
         isSuspended: cronJob.suspend === true,
         nextDue: schedule && nextDue(schedule, clock.now(), lastRun || anchor),
         lastSuccessfulTime: cronJob.lastSuccessfulTime,
+        since: record.since,
         object: cronJob,
         lateReason:
           schedule && lateDue > cursor

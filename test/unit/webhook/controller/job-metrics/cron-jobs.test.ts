@@ -86,3 +86,10 @@ t.test('a success and an edit of the schedule each move the time by which a succ
   world.api.patch('cronjobs', cronJob, { spec: { schedule: '0 * * * *' } });
   t.equal(await dueAt(13), 180);
 });
+
+t.test('no success is due for times of a schedule that did not apply yet', async (t) => {
+  const { world, cronJob, at } = await withCronJob('0 0 1 6 *');
+  await at(121);
+  world.api.patch('cronjobs', cronJob, { spec: { schedule: '*/10 * * * *' } });
+  t.equal(minutesIn((await at(122))('success_due_timestamp_seconds')), 150);
+});
