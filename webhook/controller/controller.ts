@@ -55,8 +55,8 @@ export class Controller {
     this.#election = settings.onlyNamespace
       ? undefined
       : new Election(runtime, {
-          onElected: (signal, shownUntil) => {
-            this.jobMetrics?.lead(signal, shownUntil);
+          onElected: (signal, shownUntil, verdicts) => {
+            this.jobMetrics?.lead(signal, shownUntil, verdicts);
             this.#lead(signal);
           },
           onReport: (uid, progress) => jobs.progress(uid, progress),
@@ -99,7 +99,7 @@ export class Controller {
         );
     }
     this.#stopped.abort();
-    await this.#election?.release(this.jobMetrics?.unscrapedMs);
+    await this.#election?.release(this.jobMetrics?.unscraped());
   }
 
   #stateOf(record: AnyRecord): State {

@@ -3,6 +3,7 @@ import { workloadName } from '../../../lib/trace/context.ts';
 import type { Caches } from '../../cache/caches.ts';
 import type { Runtime } from '../../runtime.ts';
 import { type AnyRecord, type JobRecord, jobOf, type PodRecord } from '../jobs/records.ts';
+import type { Unscraped } from '../leader/lease.ts';
 import type { ScheduleReconciler, SettledVerdict } from '../schedules/reconcile.ts';
 import { CronJobs } from './cron-jobs.ts';
 import { exposition } from './exposition.ts';
@@ -10,7 +11,8 @@ import { labelText, OVERFLOW } from './labels.ts';
 import { isHistory, readJob, readPod, runIncrements, type Subject, subjectOf, waitIncrement } from './readings.ts';
 import { Scrapers } from './scrapers.ts';
 import { type Member, SeriesStore } from './series-store.ts';
-import type { Increment, Run, Workload } from './workload.ts';
+import { readUnshown, writeUnshown } from './unshown.ts';
+import type { Counter, Increment, Run, Workload } from './workload.ts';
 
 const SWEEP_MS = 60_000;
 // What a standby holds for the case that the leader does not get to show it.
@@ -50,9 +52,9 @@ export class JobMetrics {
     schedules.onVerdict((verdict) => this.#takeVerdict(verdict));
   }
 
-  /** For how long no scraper has been shown what was counted. */
-  get unscrapedMs(): number {
-    return Math.min(this.#clock.monotonic() - this.#shownUntil, STANDBY_MS);
+  unscraped(): Unscraped {
+    const ms = Math.min(this.#clock.monotonic() - this.#shownUntil, STANDBY_MS);
+    return { ms, verdicts: writeUnshown(this.#store.all()) };
   }
 
   /** Call it once pods and Events are listed, as a root cause is told from them. */
@@ -67,12 +69,16 @@ export class JobMetrics {
     this.#clock.after(SWEEP_MS, sweep);
   }
 
-  /** Counts from now on, and what happened after `shownUntil`, which the last leader cannot have shown. */
-  lead(signal: AbortSignal, shownUntil: number | undefined): void {
+  /** Counts from now on, and what happened after `shownUntil`, which the last leader cannot have shown, and its `verdicts`. */
+  lead(signal: AbortSignal, shownUntil: number | undefined, verdicts: string | undefined): void {
     this.#leads = true;
     this.#shownUntil = shownUntil ?? this.#shownUntil;
     for (const { at, workload, increment, isHistory } of this.#onStandby.splice(0))
       if (shownUntil === undefined ? !isHistory : at > shownUntil) this.#count(workload, [increment]);
+    for (const [namespace, name, family, reason, amount] of readUnshown(verdicts)) {
+      const workload = this.#store.workload(namespace, name, 'cronJob', this.#clock.now());
+      this.#count(workload, [{ family, labels: labelText({ reason }), amount }]);
+    }
     signal.addEventListener('abort', () => {
       this.#leads = false;
     });
@@ -101,7 +107,12 @@ export class JobMetrics {
     if (!this.#leads) return;
     await this.#cronJobs.refresh();
     const scrape = this.#scrapers.begin(scraper);
-    for (const slice of exposition(this.#store.all(), scrape.isShown)) {
+    const show = (counter: Counter) => {
+      const isShown = scrape.isShown(counter);
+      if (isShown) this.#store.noteShown(counter);
+      return isShown;
+    };
+    for (const slice of exposition(this.#store.all(), show)) {
       this.#shownUntil = this.#clock.monotonic();
       if (slice) yield slice;
       await sleep(this.#clock, 0);

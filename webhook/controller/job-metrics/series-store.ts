@@ -1,7 +1,7 @@
 import type { Holder, Memory } from '../../cache/memory.ts';
 import { labelText, MOST_RUN_SERIES, MOST_WORKLOADS, OTHER, OVERFLOW } from './labels.ts';
 import type { Taken } from './readings.ts';
-import type { Increment, Run, Schedule, Trouble, Workload } from './workload.ts';
+import type { Counter, Increment, Run, Schedule, Trouble, Workload } from './workload.ts';
 
 /** Ties a Job to its workload for as long as the cluster has the Job, which outlasts its record. */
 export interface Member extends Taken {
@@ -14,7 +14,7 @@ export interface Member extends Taken {
 
 // A workload's name is held twice, at up to two bytes a character, and one copy may be doubled by escapes.
 const workloadBytes = (name: string): number => 1000 + 6 * name.length;
-const counterBytes = (labels: string): number => 160 + labels.length;
+const counterBytes = (labels: string): number => 168 + labels.length;
 const MEMBER_BYTES = 280;
 
 /** A workload of plain Jobs may come back, and with a short TTL it is gone as soon as it has failed. */
@@ -129,8 +129,12 @@ export class SeriesStore implements Holder {
       counter.count++;
       return;
     }
-    workload.counters.push({ family, labels, sum: amount, count: 1, bornAt: scrapesBegun });
+    workload.counters.push({ family, labels, sum: amount, count: 1, shown: 0, bornAt: scrapesBegun });
     this.#charge(workload, counterBytes(labels));
+  }
+
+  noteShown(counter: Counter): void {
+    counter.shown = counter.sum;
   }
 
   /** Lets go of the Jobs that are no more, and then of the workloads that have had none for long enough. */

@@ -28,6 +28,8 @@ export interface Counter {
   readonly labels: string;
   sum: number;
   count: number;
+  /** The `sum` that a scraper was last shown. */
+  shown: number;
   /** How many scrapes had begun when it was first added to. */
   readonly bornAt: number;
 }

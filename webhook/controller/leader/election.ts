@@ -16,6 +16,8 @@ import {
   type Lease,
   nextLease,
   UNSCRAPED_MS,
+  UNSCRAPED_VERDICTS,
+  type Unscraped,
   VERDICTS,
   WATCHED_MS,
 } from './lease.ts';
@@ -24,8 +26,9 @@ export interface Candidate {
   /**
    * The signal is aborted when this replica stops leading. No other replica has shown job metrics since `shownUntil`,
    * by the monotonic clock. That is absent if no other has been seen to lead since this one last did.
+   * `verdicts` are those that the last leader left in the Lease, which only the one that takes it from there gets.
    */
-  onElected(signal: AbortSignal, shownUntil: number | undefined): void;
+  onElected(signal: AbortSignal, shownUntil: number | undefined, verdicts: string | undefined): void;
   /** What another replica has delivered. */
   onReport(uid: string, progress: Progress): void;
   /** How far another replica has got with CronJobs' verdicts. A 0.1.0 replica does not say. */
@@ -59,7 +62,7 @@ export class Election {
   #exists = false;
   #seenAt: number;
   #shownUntil: number | undefined;
-  #unscrapedMs: number | undefined;
+  #unscraped: Unscraped | undefined;
   /** Whether this replica holds spans that the leader is too young to know of. */
   #knowsMore = false;
   /** Absent unless leading. `renewedAt` is when the last successful renewal began. */
@@ -105,8 +108,8 @@ export class Election {
   }
 
   /** Publishes the rest of the feed, and then frees the Lease. */
-  async release(unscrapedMs?: number): Promise<void> {
-    this.#unscrapedMs = unscrapedMs;
+  async release(unscraped?: Unscraped): Promise<void> {
+    this.#unscraped = unscraped;
     this.retire();
     this.#campaign?.timer?.cancel();
     this.#informer.stop();
@@ -184,6 +187,7 @@ export class Election {
   async #claim(began: number): Promise<void> {
     const { metrics, clock } = this.#runtime;
     const holder = this.#lease?.spec.holderIdentity;
+    const left = this.#lease && isKnownFormat(this.#lease) ? this.#lease.metadata.annotations : undefined;
     try {
       await this.#write(this.#identity);
     } catch (error) {
@@ -202,7 +206,7 @@ export class Election {
     if (this.#term) this.#term.renewedAt = began;
     else if (!this.#isRetiring) {
       this.#term = { renewedAt: began, ended: new AbortController() };
-      this.#candidate.onElected(this.#term.ended.signal, this.#shownUntil);
+      this.#candidate.onElected(this.#term.ended.signal, this.#shownUntil, left?.[UNSCRAPED_VERDICTS]);
       this.#shownUntil = undefined;
     }
   }
@@ -224,7 +228,7 @@ export class Election {
     const path = pathOf('leases', settings.namespace, before && LEASE);
     const write = (page: string) => {
       const reports = { [DELIVERED]: page, [VERDICTS]: this.#candidate.checkpoint() };
-      const lease = nextLease(before, holderIdentity, reports, this.#watchedMs(), clock.now(), this.#unscrapedMs);
+      const lease = nextLease(before, holderIdentity, reports, this.#watchedMs(), clock.now(), this.#unscraped);
       return kube.write<Lease>(before ? 'PUT' : 'POST', path, lease, WRITE_DEADLINE_MS);
     };
     this.#observe(await this.feed.publish(write));

@@ -21,6 +21,13 @@ export const VERDICTS = 'tracepusher/verdicts';
 export const WATCHED_MS = 'tracepusher/watched-ms';
 /** From a holder that is leaving: for how many milliseconds its job metrics had not been scraped. */
 export const UNSCRAPED_MS = 'tracepusher/unscraped-ms';
+/** From the same holder: the verdicts that it counted, and showed to no scraper. */
+export const UNSCRAPED_VERDICTS = 'tracepusher/unscraped-verdicts';
+
+export interface Unscraped {
+  ms: number;
+  verdicts: string;
+}
 
 const microTime = (now: number): string => new Date(now).toISOString().replace('Z', '000Z');
 
@@ -31,7 +38,7 @@ export function nextLease(
   reports: Record<typeof DELIVERED | typeof VERDICTS, string>,
   watchedMs: number,
   now: number,
-  unscrapedMs?: number,
+  unscraped?: Unscraped,
 ) {
   const isTakeover = holderIdentity !== '' && before?.spec.holderIdentity !== holderIdentity;
   return {
@@ -42,7 +49,10 @@ export function nextLease(
         [FORMAT]: FORMAT_VERSION,
         ...reports,
         [WATCHED_MS]: String(Math.round(watchedMs)),
-        ...(unscrapedMs !== undefined && { [UNSCRAPED_MS]: String(Math.floor(unscrapedMs)) }),
+        ...(unscraped && {
+          [UNSCRAPED_MS]: String(Math.floor(unscraped.ms)),
+          [UNSCRAPED_VERDICTS]: unscraped.verdicts,
+        }),
       },
     },
     spec: {

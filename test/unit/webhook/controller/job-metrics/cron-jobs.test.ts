@@ -93,3 +93,25 @@ t.test('no success is due for times of a schedule that did not apply yet', async
   world.api.patch('cronjobs', cronJob, { spec: { schedule: '*/10 * * * *' } });
   t.equal(minutesIn((await at(122))('success_due_timestamp_seconds')), 150);
 });
+
+t.test('a miss that no scraper has seen is counted once through a rollout', async (t) => {
+  const { world, replicas, at } = await withCronJob();
+  t.equal((await at(21))('missed_total'), 1);
+  await world.clock.advance(10 * MINUTE);
+  const young = await world.start();
+  await replicas[0].stop();
+  await replicas[1].stop();
+  const value = await at(33, young);
+  t.strictSame([value('missed_total', { workload: 'report', reason: 'NotCreated' }), value('late_total')], [1, 1]);
+  await young.stop();
+  t.equal((await at(34, await world.start()))('missed_total'), undefined);
+});
+
+t.test('a miss that was only shown at 0 is handed on too, also to a replica that starts later', async (t) => {
+  const { world, replicas, at } = await withCronJob();
+  await replicas[1].stop();
+  await world.clock.advance(21 * MINUTE);
+  await world.page(replicas[0]);
+  await replicas[0].stop();
+  t.equal((await at(23, await world.start()))('missed_total'), 1);
+});
