@@ -29,6 +29,7 @@ export class JobMetrics {
   readonly #clock: Clock;
   readonly #spanBudget: number;
   readonly #caches: Caches;
+  readonly #schedules: ScheduleReconciler;
   readonly #scrapers = new Scrapers();
   readonly #takenPods = new WeakSet<PodRecord>();
   /** In whole seconds, like the cluster's own times. Waits that ended earlier were another replica's to count. */
@@ -44,6 +45,7 @@ export class JobMetrics {
     this.#clock = clock;
     this.#spanBudget = settings.spanBudget;
     this.#caches = caches;
+    this.#schedules = schedules;
     this.#since = Math.floor(clock.now() / 1000) * 1000;
     this.#shownUntil = clock.monotonic();
     this.#store = new SeriesStore(caches.memory);
@@ -130,7 +132,12 @@ export class JobMetrics {
     this.#store.leave(record.uid, now);
     const workload = this.#store.workload(record.namespace, name, context.cronJob ? 'cronJob' : 'job', now);
     const isOld = known?.isHistory ?? isHistory(subject);
-    return this.#store.join(record.uid, workload, isOld, known?.waitsUntil ?? (isOld ? Infinity : this.#since - 1));
+    const waitsUntil = known?.waitsUntil ?? (isOld ? Infinity : this.#since - 1);
+    const owner = context.cronJob && {
+      uid: context.cronJob.uid,
+      workload: this.#schedules.nextWorkload(context.cronJob.uid),
+    };
+    return this.#store.join(record.uid, workload, { isHistory: isOld, waitsUntil, owner });
   }
 
   #takeJob(record: JobRecord, subject: Subject, member: Member, now: number): number | undefined {
@@ -176,14 +183,23 @@ export class JobMetrics {
     if (this.#onStandby.length > MOST_ON_STANDBY) this.#onStandby.splice(0, MOST_ON_STANDBY / 10);
   }
 
+  /** Its CronJob has opted out or been renamed. No success would ever follow a failed Job that remains. */
+  #isLeftBehind({ owner, workload }: Member): boolean {
+    if (owner?.workload === undefined || workload.schedule) return false;
+    return (this.#schedules.nextWorkload(owner.uid) ?? owner.workload) !== owner.workload;
+  }
+
   #sweep(): void {
     const { jobs, memory, policies } = this.#caches;
     const oldest = this.#clock.monotonic() - STANDBY_MS;
     this.#onStandby = this.#onStandby.filter(({ at }) => at > oldest);
     // A shed namespace's Jobs will be listed again, and must then not be counted again.
-    const exists = (uid: string, namespace: string) =>
-      jobs.find(uid) !== undefined ||
-      (policies.of(namespace) !== undefined && (jobs.knows(uid) || memory.isShed(namespace)));
+    const exists = (uid: string, member: Member) => {
+      const { namespace } = member.workload;
+      if (jobs.find(uid)) return true;
+      if (!policies.of(namespace)) return false;
+      return memory.isShed(namespace) || (jobs.knows(uid) && !this.#isLeftBehind(member));
+    };
     this.#store.expire(exists, this.#clock.now());
     memory.enforce();
   }

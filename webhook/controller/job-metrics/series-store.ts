@@ -8,6 +8,8 @@ export interface Member extends Taken {
   readonly workload: Workload;
   /** An earlier leader has counted it. */
   readonly isHistory: boolean;
+  /** Its CronJob, and the workload that this had when the Job joined. */
+  readonly owner: { uid: string; workload: string | undefined } | undefined;
   isRunning: boolean;
   overdue: string | undefined;
 }
@@ -15,7 +17,7 @@ export interface Member extends Taken {
 // A workload's name is held twice, at up to two bytes a character, and one copy may be doubled by escapes.
 const workloadBytes = (name: string): number => 1000 + 6 * name.length;
 const counterBytes = (labels: string): number => 168 + labels.length;
-const MEMBER_BYTES = 280;
+const MEMBER_BYTES = 384;
 
 /** A workload of plain Jobs may come back, and with a short TTL it is gone as soon as it has failed. */
 const KEPT_MS = { job: 60 * 60_000, cronJob: 10 * 60_000 };
@@ -51,8 +53,17 @@ export class SeriesStore implements Holder {
     return this.#members.get(uid);
   }
 
-  join(uid: string, workload: Workload, isHistory: boolean, waitsUntil: number): Member {
-    const member = { workload, isHistory, waitsUntil, countedAs: undefined, isRunning: false, overdue: undefined };
+  join(uid: string, workload: Workload, start: Pick<Member, 'isHistory' | 'waitsUntil' | 'owner'>): Member {
+    const { isHistory, waitsUntil, owner } = start;
+    const member = {
+      workload,
+      isHistory,
+      waitsUntil,
+      owner,
+      countedAs: undefined,
+      isRunning: false,
+      overdue: undefined,
+    };
     this.#members.set(uid, member);
     workload.jobs++;
     this.#charge(workload, MEMBER_BYTES);
@@ -138,8 +149,8 @@ export class SeriesStore implements Holder {
   }
 
   /** Lets go of the Jobs that are no more, and then of the workloads that have had none for long enough. */
-  expire(exists: (uid: string, namespace: string) => boolean, now: number): void {
-    for (const [uid, { workload }] of this.#members) if (!exists(uid, workload.namespace)) this.leave(uid, now);
+  expire(exists: (uid: string, member: Member) => boolean, now: number): void {
+    for (const [uid, member] of this.#members) if (!exists(uid, member)) this.leave(uid, now);
     for (const workload of this.all())
       if (workload.jobs === 0 && !workload.schedule && workload.keptUntil <= now) this.#drop(workload);
   }

@@ -6,6 +6,7 @@ import { type CronJob, jobFromTemplate } from '../../cache/trim-cron-job.ts';
 import type { OmissionCause } from '../../metrics.ts';
 import { withInheritedAnnotations } from '../../policy/inherited-annotations.ts';
 import { chosenNameOf } from '../../policy/job-annotations.ts';
+import { jobTracing } from '../../policy/job-tracing.ts';
 import type { Runtime } from '../../runtime.ts';
 import { WorkQueue } from '../../work-queue.ts';
 import {
@@ -105,6 +106,19 @@ export class ScheduleReconciler {
         schedule,
       };
     }
+  }
+
+  /** The workload of the CronJob's next Job, which is empty if it has opted out. Nothing, if the CronJob is gone. */
+  nextWorkload(uid: string): string | undefined {
+    const record = this.#caches.schedules.find(uid);
+    if (!record) return undefined;
+    const { cronJob } = record;
+    const tracing = jobTracing(
+      jobFromTemplate(cronJob),
+      [cronJob],
+      this.#caches.policies.of(cronJob.metadata.namespace),
+    );
+    return !tracing.isTraced && tracing.reason === 'ignored' ? '' : this.#workloadOf(record);
   }
 
   reviewNamespace(namespace: string): void {

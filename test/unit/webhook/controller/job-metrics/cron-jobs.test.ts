@@ -2,7 +2,7 @@ import t from 'tap';
 import { samplesIn } from '../../../../support/exposition.ts';
 import { BEGAN } from '../objects.ts';
 import { HOUR, MINUTE } from '../world.ts';
-import { measuredWorld } from './scraping.ts';
+import { failing, measuredWorld } from './scraping.ts';
 
 const stamp = (time) => new Date(time).toISOString();
 const minutesIn = (seconds) => (seconds * 1000 - BEGAN) / MINUTE;
@@ -115,3 +115,17 @@ t.test('a miss that was only shown at 0 is handed on too, also to a replica that
   await replicas[0].stop();
   t.equal((await at(23, await world.start()))('missed_total'), 1);
 });
+
+for (const change of [{ 'tracepusher/ignore': 'true' }, { 'tracepusher/name': 'other' }])
+  t.test(`a failed Job that remains does not keep the series after ${Object.keys(change)}`, async (t) => {
+    const { world, cronJob, at } = await withCronJob('0 0 1 6 *');
+    const { name, uid } = cronJob.metadata;
+    world.finish('team', 1, (objects) => {
+      objects.job.metadata.ownerReferences = [{ apiVersion: 'batch/v1', kind: 'CronJob', name, uid, controller: true }];
+      failing(objects);
+    });
+    const failed = async (minute) => (await at(minute))('last_run_failed', { workload: 'report' });
+    t.equal(await failed(20), 1);
+    world.api.patch('cronjobs', cronJob, { metadata: { annotations: change } });
+    t.equal(await failed(33), undefined);
+  });
