@@ -32,9 +32,12 @@ export const otherManager = ({ spec }: Job): string | undefined =>
 export function batchOwner(metadata: Partial<Metadata>, kind: 'Job' | 'CronJob'): OwnerReference | undefined {
   // `kubectl create job --from` names the CronJob as owner, but not in every release as controller.
   return metadata.ownerReferences?.find(
-    (owner) => owner.kind === kind && owner.apiVersion.startsWith('batch/') && (owner.controller || kind === 'CronJob'),
+    (owner) => isBatchKind(owner, kind) && (owner.controller || kind === 'CronJob'),
   );
 }
+
+export const isBatchKind = (owner: OwnerReference, kind: 'Job' | 'CronJob'): boolean =>
+  owner.kind === kind && owner.apiVersion.startsWith('batch/');
 
 /** The name alone is not enough, as a workload may use it too. */
 export const isOurSidecar = (container: Container): boolean =>

@@ -1,10 +1,9 @@
 import { pathOf } from '../../lib/kube/client.ts';
-import { batchOwner } from '../../lib/kube/fields.ts';
+import { batchOwner, isBatchKind } from '../../lib/kube/fields.ts';
 import type { Job, KubeObject, OwnerReference } from '../../lib/kube/objects.ts';
 import type { WireObject, WirePod } from '../../lib/kube/wire.ts';
 import type { Caches } from '../cache/caches.ts';
 import { trimJob, trimOwner } from '../cache/trim.ts';
-import { isWatchedOwner } from '../cache/workloads.ts';
 import { jobTracing, type Tracing } from '../policy/job-tracing.ts';
 import type { NamespacePolicy } from '../policy/namespace-policy.ts';
 import type { Runtime } from '../runtime.ts';
@@ -72,7 +71,7 @@ export class FactFinder {
 
   async #owners({ metadata }: Job): Promise<KubeObject[]> {
     const owners: KubeObject[] = [];
-    for (const reference of metadata.ownerReferences?.filter(isWatchedOwner) ?? []) {
+    for (const reference of metadata.ownerReferences?.filter((owner) => isBatchKind(owner, 'CronJob')) ?? []) {
       const cached = this.#caches.workloads.owners.get(reference.uid);
       const found = cached ?? (await this.#fetch('cronjobs', metadata.namespace, reference));
       if (found) owners.push(cached ?? trimOwner(found));

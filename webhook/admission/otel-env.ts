@@ -2,10 +2,10 @@
 // of lowest precedence is used, so that a more specific one from the image or the program still wins.
 import { hash } from 'node:crypto';
 import { workloadContainers } from '../../lib/kube/fields.ts';
-import type { StringMap } from '../../lib/kube/objects.ts';
 import type { WireContainer, WirePod } from '../../lib/kube/wire.ts';
 import { authorityOf, type Collector, hostOf, portOf, TRACES_PATH } from '../../lib/otlp/collector.ts';
 import type { JobContext } from '../../lib/trace/context.ts';
+import { jobIdentity } from '../../lib/trace/spans/assemble.ts';
 import { isLocal } from '../policy/allowlist.ts';
 import type { Traced } from '../policy/job-tracing.ts';
 
@@ -48,16 +48,11 @@ const encoded = (text: string): string => encodeURIComponent(text.toWellFormed()
 /** The kubelet expands `$(NAME)` in a value, and reads `$$` as one `$`. */
 const literal = (name: string, text: string): Variable => ({ name, value: text.split('$').join('$$') });
 
-function attributesOf({ namespace, job, cronJob, resource }: JobContext): string {
-  const first: StringMap = {
-    'k8s.namespace.name': namespace,
-    'k8s.job.name': job.name,
-    'k8s.job.uid': job.uid,
-    ...(cronJob && { 'k8s.cronjob.name': cronJob.name, 'k8s.cronjob.uid': cronJob.uid }),
-  };
+function attributesOf(context: JobContext): string {
+  const first = jobIdentity(context);
   let text = '';
   // `first` is spread twice, to come first within the limit and to win over the user's attributes.
-  for (const [key, value] of Object.entries({ ...first, ...resource, ...first })) {
+  for (const [key, value] of Object.entries({ ...first, ...context.resource, ...first })) {
     if (!key || Math.max(key.length, value.length) > LONGEST_TEXT) continue;
     const pair = `${text && ','}${encoded(key)}=${encoded(value)}`;
     if (text.length + pair.length <= ATTRIBUTES_LIMIT_BYTES) text += pair;

@@ -3,7 +3,7 @@ import { batchOwner } from '../../lib/kube/fields.ts';
 import type { Informer, Store } from '../../lib/kube/informer.ts';
 import { CONTEXT, JOB_NAME_LABEL } from '../../lib/kube/names.ts';
 import { ObjectStore } from '../../lib/kube/object-store.ts';
-import type { Job, KubeObject, OwnerReference, Pod } from '../../lib/kube/objects.ts';
+import type { Job, KubeObject, Pod } from '../../lib/kube/objects.ts';
 import type { KubeEvent, WirePod } from '../../lib/kube/wire.ts';
 import { EVENT_SELECTORS, type ObservedEvent, observeEvent } from '../../lib/trace/history/events.ts';
 import type { JobStore } from '../controller/jobs/job-store.ts';
@@ -32,9 +32,6 @@ const NEED_CHECK_MS = 30_000;
 // That a run did not start is known only once a watch has ended, as a silent one looks the same.
 const CRON_JOB_WATCH_SECONDS = 6;
 const REFUSED_RUNS = 'involvedObject.kind=CronJob,reason=FailedCreate';
-
-export const isWatchedOwner = ({ apiVersion, kind }: OwnerReference): boolean =>
-  kind === 'CronJob' && apiVersion.startsWith('batch/');
 
 /** Watches Jobs, their owners, pods and Events into the JobStore. A standby watches too, so that it can take over. */
 export class Workloads {

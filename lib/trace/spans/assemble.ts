@@ -23,16 +23,17 @@ export interface Scope {
   resource: StringMap;
 }
 
-/** Kubernetes' own facts come last, so that no annotation can pass a Job off as another. */
-function jobResource({ resource, namespace, job, cronJob }: JobContext): StringMap {
+export function jobIdentity({ namespace, job, cronJob }: JobContext): StringMap {
   return {
-    ...resource,
     'k8s.namespace.name': namespace,
     'k8s.job.name': job.name,
     'k8s.job.uid': job.uid,
     ...(cronJob && { 'k8s.cronjob.name': cronJob.name, 'k8s.cronjob.uid': cronJob.uid }),
   };
 }
+
+/** Kubernetes' own facts come last, so that no annotation can pass a Job off as another. */
+const jobResource = (context: JobContext): StringMap => ({ ...context.resource, ...jobIdentity(context) });
 
 function podResource(context: JobContext, { metadata, spec, status }: Pod): StringMap {
   const resource = jobResource(context);
