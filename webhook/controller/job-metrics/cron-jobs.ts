@@ -9,14 +9,25 @@ import type { Schedule, Workload } from './workload.ts';
 // After one due time a run may still be at work, and one failure has an alert of its own.
 const CHANCES = 3;
 
+/** A search may go through five years, which is too slow to repeat for each scrape. An entry goes with its CronJob. */
+const searched = new WeakMap<object, { since: number } & Pick<Schedule, 'nextDueAt' | 'successDueAt'>>();
+
+function dueTimes({ nextDue, object, schedule }: TracedCronJob, since: number, now: number) {
+  if (!schedule) return { nextDueAt: undefined, successDueAt: undefined };
+  const known = searched.get(object);
+  if (known?.since === since && (known.nextDueAt ?? Infinity) > now) return known;
+  const successDueAt = known?.since === since ? known.successDueAt : nextDues(schedule, CHANCES, since)[CHANCES - 1];
+  const found = { since, nextDueAt: nextDue(), successDueAt };
+  searched.set(object, found);
+  return found;
+}
+
 function scheduleFor(cronJob: TracedCronJob, { lastSuccessAt = 0, schedule }: Workload, now: number): Schedule {
-  const { isSuspended, nextDue, lateReason, object, schedule: timing } = cronJob;
+  const { isSuspended, lateReason } = cronJob;
   if (isSuspended) return { nextDueAt: undefined, successDueAt: undefined, lateReason: undefined, suspendedAt: now };
   const suspendedAt = schedule?.suspendedAt ?? 0;
-  const since = Math.max(lastSuccessAt, cronJob.since, suspendedAt);
-  const isKnown = schedule?.basis?.since === since && schedule.basis.object === object;
-  const successDueAt = timing && (isKnown ? schedule.successDueAt : nextDues(timing, CHANCES, since)[CHANCES - 1]);
-  return { nextDueAt: nextDue, successDueAt, lateReason, suspendedAt, basis: timing && { object, since } };
+  const { nextDueAt, successDueAt } = dueTimes(cronJob, Math.max(lastSuccessAt, cronJob.since, suspendedAt), now);
+  return { nextDueAt, successDueAt, lateReason, suspendedAt };
 }
 
 const earlier = (a: number | undefined, b: number | undefined) => (a === undefined ? b : Math.min(a, b ?? a));

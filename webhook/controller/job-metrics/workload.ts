@@ -43,8 +43,6 @@ export interface Schedule {
   lateReason: string | undefined;
   /** When it was last seen to be suspended, or 0. */
   suspendedAt: number;
-  /** What `successDueAt` was worked out from, as that is too slow to repeat for each scrape. */
-  basis?: { object: object; since: number } | undefined;
 }
 
 export interface Workload {

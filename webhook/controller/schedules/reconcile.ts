@@ -33,8 +33,8 @@ export interface TracedCronJob {
   namespace: string;
   workload: string;
   isSuspended: boolean;
-  /** Absent if it never runs, or its time zone is in doubt. A suspension does not change it. */
-  nextDue: number | undefined;
+  /** Absent if it never runs, or its time zone is in doubt. A suspension does not change it. It may search years. */
+  nextDue(): number | undefined;
   lastSuccessfulTime: number | undefined;
   /** Before this, the schedule may have been another, or the CronJob not traced. */
   since: number;
@@ -95,7 +95,7 @@ export class ScheduleReconciler {
         namespace: cronJob.metadata.namespace,
         workload: this.#workloadOf(record),
         isSuspended: cronJob.suspend === true,
-        nextDue: schedule && nextDue(schedule, clock.now(), lastRun || anchor),
+        nextDue: () => schedule && nextDue(schedule, clock.now(), lastRun || anchor),
         lastSuccessfulTime: cronJob.lastSuccessfulTime,
         since: record.since,
         object: cronJob,

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { scheduleOf } from '../../../../../webhook/controller/schedules/records.ts';
 import { samplesIn } from '../../../../support/exposition.ts';
 import { BEGAN } from '../objects.ts';
 import { HOUR, MINUTE } from '../world.ts';
@@ -129,3 +130,22 @@ for (const change of [{ 'tracepusher/ignore': 'true' }, { 'tracepusher/name': 'o
     world.api.patch('cronjobs', cronJob, { metadata: { annotations: change } });
     t.equal(await failed(33), undefined);
   });
+
+t.test('a scrape does not search again for a due time that is far off, or never comes', async (t) => {
+  const { world, at } = await withCronJob();
+  const specs = ['0 0 31 2 *', '0 0 29 2 *'].map((schedule) => ({ schedule, timeZone: 'Europe/Berlin' }));
+  const annotations = { 'tracepusher/name': 'rare' };
+  for (const [index, spec] of specs.entries())
+    world.api.put('cronjobs', {
+      metadata: { name: `rare-${index}`, namespace: 'team', generation: 1, annotations },
+      spec,
+    });
+  await at(2);
+  const asked = specs.map((spec) => t.capture(scheduleOf(spec, 'UTC'), 'zone', scheduleOf(spec, 'UTC').zone));
+  const value = await at(11);
+  t.strictSame(
+    asked.map((calls) => calls().length),
+    [0, 0],
+  );
+  t.equal(minutesIn(value('next_due_timestamp_seconds', { workload: 'report' })), 20);
+});

@@ -36,7 +36,7 @@ t.test('a blocked run is late, then missed, and the one that starts links to its
   );
   t.match(told[1], { namespace: 'team', workload: 'backup', reason: 'StillRunning' });
   t.match(
-    [...controller.schedules.tracedCronJobs()],
+    [...controller.schedules.tracedCronJobs()].map((each) => ({ ...each, nextDue: each.nextDue() })),
     [{ workload: 'backup', isSuspended: false, nextDue: world.at(4) }],
   );
   t.notOk(world.api.writes.some(({ resource }) => resource === 'cronjobs'));
