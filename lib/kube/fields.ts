@@ -1,5 +1,5 @@
 import { memoized } from '../memoize.ts';
-import { COMPLETION_INDEX, SIDECAR_ENV, SIDECAR_NAME } from './names.ts';
+import { COMPLETION_INDEX, SCHEDULED_TIME, SIDECAR_ENV, SIDECAR_NAME } from './names.ts';
 import type { Condition, Container, ContainerStatus, Job, Metadata, OwnerReference, Pod } from './objects.ts';
 
 const parseTime = memoized(Date.parse);
@@ -38,6 +38,13 @@ export function batchOwner(metadata: Partial<Metadata>, kind: 'Job' | 'CronJob')
 
 export const isBatchKind = (owner: OwnerReference, kind: 'Job' | 'CronJob'): boolean =>
   owner.kind === kind && owner.apiVersion.startsWith('batch/');
+
+/** When its CronJob was to run it. Nothing for a manual run, even one that was copied from a scheduled Job. */
+export function dueTimeOf(job: Job): number | undefined {
+  const due = timeOf(job.metadata.annotations?.[SCHEDULED_TIME]);
+  const isNamedForIt = due !== undefined && job.metadata.name.endsWith(`-${Math.floor(due / 60_000)}`);
+  return isNamedForIt && batchOwner(job.metadata, 'CronJob') && due <= createdAt(job) + 60_000 ? due : undefined;
+}
 
 /** The name alone is not enough, as a workload may use it too. */
 export const isOurSidecar = (container: Container): boolean =>

@@ -1,5 +1,5 @@
-import { batchOwner, createdAt, timeOf } from '../../kube/fields.ts';
-import { INSTANTIATE, SCHEDULED_TIME } from '../../kube/names.ts';
+import { createdAt, dueTimeOf } from '../../kube/fields.ts';
+import { INSTANTIATE } from '../../kube/names.ts';
 import type { Job } from '../../kube/objects.ts';
 import { type JobContext, workloadName } from '../context.ts';
 import { foldIntoEvents } from '../history/events.ts';
@@ -34,16 +34,8 @@ function ownerAttributes({ metadata }: Job): Attributes {
   };
 }
 
-/** Before Kubernetes 1.32 there is no annotation, but the Job's name ends in the time, as minutes since 1970. */
-function scheduledTime({ metadata }: Job): number | undefined {
-  const cronJob = batchOwner(metadata, 'CronJob');
-  if (!cronJob) return undefined;
-  const minutes = metadata.name.startsWith(cronJob.name) && /^-(\d{8})$/.exec(metadata.name.slice(cronJob.name.length));
-  return timeOf(metadata.annotations?.[SCHEDULED_TIME]) ?? (minutes ? Number(minutes[1]) * 60_000 : undefined);
-}
-
 function scheduleAttributes(job: Job): Attributes {
-  const scheduled = scheduledTime(job);
+  const scheduled = dueTimeOf(job);
   if (scheduled === undefined) return {};
   return {
     'jobtracer.cronjob.scheduled_time': new Date(scheduled).toISOString(),

@@ -1,6 +1,5 @@
 // What a CronJob's record tells of its Jobs.
-import { createdAt, timeOf } from '../../../lib/kube/fields.ts';
-import { SCHEDULED_TIME } from '../../../lib/kube/names.ts';
+import { createdAt, dueTimeOf } from '../../../lib/kube/fields.ts';
 import type { Job } from '../../../lib/kube/objects.ts';
 import { nextDue } from '../../../lib/trace/schedules/due-times.ts';
 import { verdictIds } from '../../../lib/trace/schedules/verdict.ts';
@@ -8,13 +7,6 @@ import type { Link } from '../../../lib/trace/span.ts';
 import type { Settings } from '../../settings.ts';
 import { REACTION_MS } from './reasons.ts';
 import { type ScheduleRecord, scheduleOf } from './records.ts';
-
-/** Nothing for a manual run, even one that was copied from a scheduled Job. */
-export function dueTimeOf(job: Job): number | undefined {
-  const due = timeOf(job.metadata.annotations?.[SCHEDULED_TIME]);
-  const isNamedForIt = due !== undefined && job.metadata.name.endsWith(`-${Math.floor(due / 60_000)}`);
-  return isNamedForIt && due <= createdAt(job) + 60_000 ? due : undefined;
-}
 
 /** Whether `Replace` explains that the Job is deleted now: a later run exists, or is due. */
 export function isReplacement(record: ScheduleRecord, job: Job, assumedZone: string, now: number): boolean {

@@ -1,5 +1,5 @@
 import type { Clock } from '../../../lib/clock.ts';
-import { batchOwner, createdAt } from '../../../lib/kube/fields.ts';
+import { batchOwner, createdAt, dueTimeOf } from '../../../lib/kube/fields.ts';
 import type { Job } from '../../../lib/kube/objects.ts';
 import type { ObservedEvent } from '../../../lib/trace/history/events.ts';
 import type { Holder } from '../../cache/memory.ts';
@@ -8,7 +8,7 @@ import type { CronJob } from '../../cache/trim-cron-job.ts';
 import { type Moment, withCronJob, withRefusal, withRun } from './observe.ts';
 import { REACTION_MS } from './reasons.ts';
 import { NONE, namesZone, type ScheduleRecord, verdictKey } from './records.ts';
-import { dueTimeOf, isReplacement } from './runs.ts';
+import { isReplacement } from './runs.ts';
 
 interface Options {
   clock: Pick<Clock, 'now'>;
