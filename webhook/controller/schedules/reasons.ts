@@ -9,6 +9,9 @@ import type { Obstacle } from './records.ts';
 /** The controller takes a moment to act, its Job a moment to be heard of, and its clock may differ from ours. */
 export const REACTION_MS = 4000;
 const MINUTE_MS = 60_000;
+/** The controller reports any failure as `FailedCreate`. These mean that the API server or etcd was away or busy. */
+const OUTAGE =
+  /^(Post "|etcdserver: |rpc error: |Timeout: |the server (is currently unable|was unable|has received too many))|not yet ready to handle request$/;
 
 /** The obstacle that stood at a time, or so shortly before it that the controller could not act. */
 export const obstacleAt = (obstacles: readonly Obstacle[], reason: Obstacle['reason'], at: number) =>
@@ -39,7 +42,9 @@ export function reasonFor(facts: Case, due: number, at: number): Pick<Verdict, '
   const { refusal } = obstacleAt(obstacles, 'CreateRefused', at) ?? {};
   if (refusal) {
     const when = refusal.at < due ? ` (last reported at ${timestamp(refusal.at)})` : '';
-    return { reason: 'CreateRefused', message: refusal.message + when };
+    return OUTAGE.test(refusal.message)
+      ? { reason: 'NotCreated', message: `The API server was unavailable: ${refusal.message}${when}` }
+      : { reason: 'CreateRefused', message: refusal.message + when };
   }
   const message =
     Math.floor(lastRun / MINUTE_MS) === Math.floor(due / MINUTE_MS)

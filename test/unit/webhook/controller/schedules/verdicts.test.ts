@@ -71,6 +71,30 @@ t.test('each reason', async (t) => {
   t.equal(only('paused').error, undefined);
 });
 
+t.test('an API server that was away has refused nothing', async (t) => {
+  const world = cronWorld();
+  await world.startReplica(QUICK);
+  const errors = {
+    down: 'Post "https://10.0.0.1:6443/apis/batch/v1/namespaces/team/jobs": dial tcp: connect: connection refused',
+    etcd: 'etcdserver: request timed out',
+    starting: 'jobs.batch "starting-1" is forbidden: not yet ready to handle request',
+    policy: 'Internal error occurred: failed calling webhook "policy": Post "https://policy.svc/check": EOF',
+  };
+  const cronJobs = Object.keys(errors).map((name) => world.add(name, '1 * * * *', { startingDeadlineSeconds: 20 }));
+  await world.until(1);
+  for (const { metadata } of cronJobs)
+    world.api.put('events', {
+      metadata: { name: metadata.name, namespace: 'team' },
+      involvedObject: { kind: 'CronJob', uid: metadata.uid },
+      ...{ type: 'Warning', reason: 'FailedCreate', message: `Error creating job: ${errors[metadata.name]}` },
+    });
+  await world.until(3);
+  for (const name of ['down', 'etcd', 'starting']) t.same(world.verdicts(name), ['missed 1 NotCreated'], name);
+  t.same(world.verdicts('policy'), ['missed 1 CreateRefused']);
+  const down = world.spans.find((span) => isVerdict(span) && span.name === 'down');
+  t.equal(down.attributes.message, `The API server was unavailable: ${errors.down}`);
+});
+
 t.test('no false alarm', async (t) => {
   const world = cronWorld();
   const { api } = world;
