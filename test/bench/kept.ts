@@ -24,7 +24,6 @@ import { countingCollector, PATIENT, replicas } from './replicas.ts';
 import { inParallel, numbers } from './synthetic.ts';
 
 const KEPT_JOBS = Number(process.env.KEPT_JOBS ?? 50_000);
-// An etcd transaction takes 128 operations.
 const JOBS_AT_ONCE = 50;
 const JOBS_AHEAD = 3000;
 const LARGE_COUNTS = { Jobs: 260, Events: 140, LimitRanges: 650, JobTracers: 500 };
@@ -33,15 +32,17 @@ const onReplicas = async (series) =>
   valuesIn((await Promise.all((await servicePods()).map(metricsOf))).join('\n'), series);
 const heldOf = (kind) => onReplicas(`jobtracer_objects_held{kind="${kind}"}`);
 
-/** Straight into etcd, as the four requests that each Job would take through the API server need a quarter of an hour. */
+/**
+ * Straight into etcd, as the four requests that each Job would take through the API server need a quarter of an hour.
+ * Each object has a revision of its own, as in Kubernetes: a watch cannot resume in the middle of one.
+ */
 async function store(objects) {
-  const put = (object) => {
+  for (const object of objects) {
     const key = `/registry/${object.kind.toLowerCase()}s/${object.metadata.namespace}/${object.metadata.name}`;
-    return { requestPut: { key: btoa(key), value: Buffer.from(JSON.stringify(object)).toString('base64') } };
-  };
-  const body = JSON.stringify({ success: objects.map(put) });
-  const response = await fetch('http://127.0.0.1:2379/v3/kv/txn', { method: 'POST', body });
-  assert(response.ok, await response.text());
+    const body = JSON.stringify({ key: btoa(key), value: Buffer.from(JSON.stringify(object)).toString('base64') });
+    const response = await fetch('http://127.0.0.1:2379/v3/kv/put', { method: 'POST', body });
+    assert(response.ok, await response.text());
+  }
 }
 
 /** Gives a function that copies an ended Job and its pod, as they were before delivery, under new names and IDs. */
@@ -88,7 +89,7 @@ export async function keptJobs(t) {
 
   async function add(first, count) {
     for (let done = first; done < first + count; done += JOBS_AT_ONCE) {
-      await store(numbers(JOBS_AT_ONCE, done).flatMap((id) => copy(id, places[id % 2])));
+      await inParallel(numbers(JOBS_AT_ONCE, done), (id) => store(copy(id, places[id % 2])));
       await until('the collector', () => seen.jobs.size >= (done - JOBS_AHEAD) / 2, PATIENT);
     }
     await until('every Job to shrink', async () => (await heldOf('tombstones')).every((held) => held > first + count), {
