@@ -49,7 +49,11 @@ export async function startCronJobs(t, tracer) {
     const wanted = expected(Date.now() - VERDICT_MS);
     const received = () =>
       [healthy, blocked, hopeless, paused].flatMap((each) =>
-        verdictsOn({ spans }, each).map(({ start, attributes }) => [keyOf(each, start), attributes.reason, attributes.message]),
+        verdictsOn({ spans }, each).map(({ start, attributes }) => [
+          keyOf(each, start),
+          attributes.reason,
+          attributes.message,
+        ]),
       );
     const lost = () => [...new Set(wanted.keys()).difference(new Map(received()))];
     await until('every verdict', () => lost().length === 0, { interval: 500 }).catch(() => {});
