@@ -1,6 +1,6 @@
 // CronJobs whose outcomes are known, in a namespace of their own, and the audit of their verdicts.
 import { follow } from '../support/follow.ts';
-import { cronJob, namespace, parked, until } from '../support/index.ts';
+import { api, cronJob, namespace, parked, until } from '../support/index.ts';
 import { dueTimeOf, podless, verdictsOn } from '../support/schedules.ts';
 
 export const CRON_PREFIX = 'chaos-cron';
@@ -15,6 +15,15 @@ function dueTimes({ metadata }, end) {
     { length: Math.floor((end - created) / INTERVAL_MS) },
     (_, index) => created + (index + 1) * INTERVAL_MS,
   );
+}
+
+/** An API server that has just started really does deny the controller its Jobs, until it has loaded the roles. */
+async function denialsIn(ns) {
+  const events = await api.list('v1', 'Event', ns.name);
+  return events.flatMap(({ reason, message, involvedObject: { name } }) => {
+    const [text] = /jobs\.batch is forbidden: User .*/.exec(message) ?? [];
+    return reason === 'FailedCreate' && text ? [{ name, text }] : [];
+  });
 }
 
 export async function startCronJobs(t, tracer) {
@@ -58,8 +67,16 @@ export async function startCronJobs(t, tracer) {
     const lost = () => [...new Set(wanted.keys()).difference(new Map(received()))];
     await until('every verdict', () => lost().length === 0, { interval: 500 }).catch(() => {});
     const reasons = expected(Date.now());
-    const isTrue = ([key, reason]) =>
-      !ran.has(key) && reason === (reasons.get(key) ?? (key.startsWith('paused') ? undefined : 'NotCreated'));
+    const denials = await denialsIn(ns);
+    const wasDenied = (key, message) =>
+      denials.some(({ name, text }) => key.startsWith(`${name} `) && message.startsWith(text));
+    const isTrue = ([key, reason, message]) => {
+      if (ran.has(key)) return false;
+      if (reasons.has(key)) return reason === reasons.get(key);
+      return reason === 'CreateRefused'
+        ? wasDenied(key, message)
+        : reason === 'NotCreated' && !key.startsWith('paused');
+    };
     const wrong = received().filter((verdict) => !isTrue(verdict));
     t.strictSame(lost(), [], 'no verdict is lost');
     t.strictSame(wrong, [], 'no verdict is false');
