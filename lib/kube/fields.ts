@@ -39,6 +39,10 @@ export function batchOwner(metadata: Partial<Metadata>, kind: 'Job' | 'CronJob')
 export const isBatchKind = (owner: OwnerReference, kind: 'Job' | 'CronJob'): boolean =>
   owner.kind === kind && owner.apiVersion.startsWith('batch/');
 
+/** Whether the Job controller has written nothing to its status yet. */
+export const isUnstarted = (job: Job): boolean =>
+  !job.status?.startTime && !job.status?.conditions?.length && !job.status?.active && endedPodCount(job) === 0;
+
 /** When its CronJob was to run it. Nothing for a manual run, even one that was copied from a scheduled Job. */
 export function dueTimeOf(job: Job): number | undefined {
   const due = timeOf(job.metadata.annotations?.[SCHEDULED_TIME]);

@@ -1,6 +1,6 @@
 import { BoundedMap } from '../../../lib/bounded-map.ts';
 import type { Clock } from '../../../lib/clock.ts';
-import { batchOwner } from '../../../lib/kube/fields.ts';
+import { batchOwner, isUnstarted } from '../../../lib/kube/fields.ts';
 import type { Job, Pod } from '../../../lib/kube/objects.ts';
 import { contextOnPod } from '../../../lib/trace/context.ts';
 import { addEvent, type ObservedEvent } from '../../../lib/trace/history/events.ts';
@@ -68,6 +68,7 @@ export class JobStore extends RecordQueries {
     if (namesake && namesake.namespace !== namespace) this.#drop(namesake);
     const record = this.#jobRecord(uid, namespace);
     const standing = `${record.isMarkedDone} ${record.history && isGone(record)}`;
+    if (!record.history) record.wasSeenNew = !departure && isUnstarted(job);
     record.history = { ...observeJob(job, record.history), ...this.#leaving(departure, goneAt) };
     if (jobEnding(record.history)) record.endSeenAt ??= this.#options.clock.now();
     this.#observed(record);

@@ -41,13 +41,18 @@ export interface Routing {
 /** How much of the span budget a Job's pods have taken, and how many were left out or let in for a stall. */
 export type Budget = Readonly<Record<'spans' | 'omitted' | 'stalled', number>>;
 
-export type PodCount = 'running' | 'ended' | 'awaitingExits' | 'undone';
+/** A `surplus` pod has succeeded for an index that had succeeded already. The Job's status does not count it. */
+export type PodCount = 'running' | 'ended' | 'surplus' | 'awaitingExits' | 'undone';
 
 export interface JobRecord extends CommonRecord, Routing {
   readonly kind: 'job';
   /** Absent while only its pods have been seen. */
   readonly history: JobHistory | undefined;
   readonly firstSeenAt: number;
+  /** Its first state was one from before it started, however late that was heard of. So no part of it was missed. */
+  readonly wasSeenNew: boolean;
+  /** One bit for each index. */
+  readonly succeededIndexes: bigint;
   /** When this replica first saw that it had ended. */
   readonly endSeenAt: number | undefined;
   readonly pods: ReadonlySet<PodRecord>;

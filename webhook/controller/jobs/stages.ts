@@ -1,5 +1,5 @@
 // A record's stages, open ones too. The service sends them as they close, and `jobtracer show` draws them all.
-import { endedPodCount, otherManager } from '../../../lib/kube/fields.ts';
+import { createdAt, endedPodCount, otherManager } from '../../../lib/kube/fields.ts';
 import { SIDECAR } from '../../../lib/kube/names.ts';
 import type { Job, Pod } from '../../../lib/kube/objects.ts';
 import { contextOnPod, type JobContext } from '../../../lib/trace/context.ts';
@@ -17,7 +17,8 @@ import { suspensionStages } from '../../../lib/trace/spans/suspensions.ts';
 import type { PodsSeen } from '../../../lib/trace/spans/timeline.ts';
 import type { AnyRecord, JobRecord, PodRecord } from './records.ts';
 
-export const hasSeenAllPods = ({ counts }: JobRecord, job: Job): boolean => counts.ended >= endedPodCount(job);
+export const hasSeenAllPods = ({ counts }: JobRecord, job: Job): boolean =>
+  counts.ended - counts.surplus >= endedPodCount(job);
 
 export function ownStageOf(record: JobRecord, history: JobHistory, context: JobContext, omitted: number): Stage {
   const ending = jobEnding(history);
@@ -39,7 +40,7 @@ export function podsSeenBy(record: JobRecord, job: Job): PodsSeen {
     liveSince: liveByCreation.size > 0 ? liveByCreation.keys().reduce((a, b) => Math.min(a, b)) : undefined,
     live: () => [...pods].map(({ history }) => history).filter((history) => !podHasEnded(history)),
     hasMissing: missesPods(record, job),
-    watchedSince: firstSeenAt,
+    watchedSince: record.wasSeenNew ? createdAt(job) : firstSeenAt,
   };
 }
 

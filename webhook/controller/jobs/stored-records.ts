@@ -1,8 +1,9 @@
 // The JobStore's own, writable view of its records, and the changes to them that need no index.
-import { createdAt } from '../../../lib/kube/fields.ts';
+import { completionIndex, createdAt } from '../../../lib/kube/fields.ts';
 import { clip } from '../../../lib/text.ts';
 import { type PodHistory, podHasEnded } from '../../../lib/trace/history/pod-history.ts';
 import { addSent, sentUntil } from '../../../lib/trace/sent.ts';
+import { hasSucceeded } from '../../../lib/trace/spans/pod-failure.ts';
 import { addEndedPod, bytesIn, mergeUntil, newTimeline, omitPod } from '../../../lib/trace/spans/timeline.ts';
 import { sizeOf } from '../../cache/size.ts';
 import { WORD } from '../../cache/trim-metadata.ts';
@@ -51,11 +52,13 @@ export function newJob(uid: string, namespace: string, now: number): StoredJob {
     lastPolicy: undefined,
     policyLostAt: undefined,
     firstSeenAt: now,
+    wasSeenNew: false,
+    succeededIndexes: 0n,
     endSeenAt: undefined,
     pods: new Set(),
     timeline: newTimeline(),
     liveByCreation: new Map(),
-    counts: { running: 0, ended: 0, awaitingExits: 0, undone: 0 },
+    counts: { running: 0, ended: 0, surplus: 0, awaitingExits: 0, undone: 0 },
     budget: NO_BUDGET,
     pastFailures: NONE,
     coversPods: false,
@@ -84,8 +87,20 @@ export function newPod(job: StoredJob, history: PodHistory, hasJobLabel: boolean
   job.pods.add(pod);
   job.counts.undone++;
   count(pod, 1);
-  if (podHasEnded(history)) addEndedPod(job.timeline, history, true);
+  if (podHasEnded(history)) noteEnd(job, history, true);
   return pod;
+}
+
+// Bounds `succeededIndexes` to 512 bytes.
+const MOST_INDEXES = 4096;
+
+function noteEnd(job: StoredJob, history: PodHistory, isInTrace: boolean): void {
+  addEndedPod(job.timeline, history, isInTrace);
+  const index = completionIndex(history.pod);
+  if (index === undefined || index >= MOST_INDEXES || !hasSucceeded(history)) return;
+  const bit = 1n << BigInt(index);
+  if (job.succeededIndexes & bit) job.counts.surplus++;
+  job.succeededIndexes |= bit;
 }
 
 function count(pod: StoredPod, step: 1 | -1): void {
@@ -102,8 +117,7 @@ function count(pod: StoredPod, step: 1 | -1): void {
 }
 
 export function setHistory(pod: StoredPod, history: PodHistory): void {
-  if (podHasEnded(history) && !podHasEnded(pod.history))
-    addEndedPod(pod.job.timeline, history, pod.isInTrace !== false);
+  if (podHasEnded(history) && !podHasEnded(pod.history)) noteEnd(pod.job, history, pod.isInTrace !== false);
   count(pod, -1);
   pod.history = history;
   count(pod, 1);

@@ -64,6 +64,67 @@ t.test("a deleted Job's waits are sent though its pod is heard of long after it"
   }
 });
 
+/** An Indexed Job that ended 20 s after it began, and its pods as `[index, start, end]` in seconds. */
+function indexedJob(began, succeeded, runs) {
+  const { job, pod } = finishedJob({ began, ended: began + 20_000 });
+  Object.assign(job.spec, { completionMode: 'Indexed', completions: succeeded });
+  job.status.succeeded = succeeded;
+  const pods = runs.map(([index, start, end], id) => {
+    const copy = structuredClone(pod);
+    Object.assign(copy.metadata, {
+      name: `${pod.metadata.name}-${id}`,
+      uid: crypto.randomUUID(),
+      creationTimestamp: new Date(began + start * 1000).toISOString(),
+      annotations: { ...pod.metadata.annotations, 'batch.kubernetes.io/job-completion-index': String(index) },
+    });
+    return { ...copy, status: finalStatus(copy, began + start * 1000, began + end * 1000, {}) };
+  });
+  return { job, pods };
+}
+
+const gapsIn = ({ spans }, began) =>
+  spans
+    .filter(({ name }) => ['create pod', 'finish'].includes(name))
+    .sort((a, b) => a.start - b.start)
+    .map(({ name, start, end }) => `${name} ${(start - began) / 1000}-${(end - began) / 1000}`);
+
+t.test('a Job that is heard of late, and ahead of its pods, keeps its first wait', async (t) => {
+  const { world } = await twoReplicas();
+  await world.clock.advance(MINUTE);
+  const began = Math.floor(world.clock.now() / 1000) * 1000 - 30_000;
+  const { job, pods } = indexedJob(began, 3, [
+    [0, 6, 6],
+    [1, 7, 7],
+    [2, 14, 14],
+  ]);
+  world.api.put('jobs', { ...job, status: {} });
+  world.api.put('jobs', { ...job, status: { startTime: job.status.startTime, succeeded: 3 } });
+  for (const pod of pods.slice(0, 2)) world.api.put('pods', pod);
+  await world.clock.advance(20_000);
+  world.api.put('pods', pods[2]);
+  world.api.put('jobs', job);
+  await world.clock.advance(MINUTE);
+  t.strictSame(gapsIn(world, began), ['create pod 0-6', 'create pod 6-7', 'create pod 7-14', 'finish 14-20']);
+});
+
+t.test('a second pod for one index does not stand for a pod that is yet to be heard of', async (t) => {
+  const { world } = await twoReplicas();
+  await world.clock.advance(MINUTE);
+  const began = Math.floor(world.clock.now() / 1000) * 1000 - 30_000;
+  const { job, pods } = indexedJob(began, 2, [
+    [0, 0, 4],
+    [0, 1, 5],
+    [1, 14, 18],
+  ]);
+  world.api.put('jobs', { ...job, status: {} });
+  for (const pod of pods.slice(0, 2)) world.api.put('pods', pod);
+  world.api.put('jobs', job);
+  await world.clock.advance(500);
+  world.api.put('pods', pods[2]);
+  await world.clock.advance(MINUTE);
+  t.strictSame(gapsIn(world, began), ['create pod 5-14', 'finish 18-20']);
+});
+
 t.test('a Job whose plan throws stops no other, before or after a takeover', async (t) => {
   const { world, leader, standby } = await twoReplicas();
   world.down.add('team.example');
