@@ -30,7 +30,10 @@ function everything() {
   const meta = {
     name: 'report-29453760',
     ownerReferences,
-    annotations: { 'cronjob.kubernetes.io/instantiate': 'manual' },
+    annotations: {
+      'cronjob.kubernetes.io/instantiate': 'manual',
+      'batch.kubernetes.io/cronjob-scheduled-timestamp': '2026-01-01T00:00:00Z',
+    },
   };
   const owner = (...conditions) => job({ meta, spec: { completions: 2 }, failedIndexes: '0', conditions });
   const failure = (index) =>
